@@ -1,0 +1,29 @@
+// A brick's protocol side: it holds and forwards blocks, keeps its promises about streams, and
+// decides what its disk does next. It makes no system call.
+#pragma once
+
+#include "brick/job.h"
+
+typedef struct Brick Brick;
+
+typedef struct BrickConfig {
+    BrickNumber number;
+    // The brick would die with the mount, so it confirms only what it has handed to the kernel.
+    bool inside_mount;
+    uint32_t random_bits;
+    const Clock *clock;
+    Links links;
+    Disk disk;
+} BrickConfig;
+
+// Starts to replay the journal, and serves once that is done. `image` is only borrowed.
+Brick *brick_new(const BrickConfig *config, const DiskImage *image);
+// Jobs that are still with the disk must be freed first: they point into the brick.
+void brick_free(Brick *brick);
+
+void brick_receive(Brick *brick, PeerId from, const Message *message);
+// Takes the job back.
+void brick_job_done(Brick *brick, Job *job);
+// Call brick_tick once the clock reaches brick_deadline, which any event may change.
+void brick_tick(Brick *brick);
+Nanos brick_deadline(const Brick *brick);

@@ -1,0 +1,25 @@
+// A brick's directory: finding out what it is, making it a brick, and holding it.
+#pragma once
+
+#include "base/error.h"
+#include "wire/identity.h"
+
+typedef struct Probe {
+    Finding finding;
+    Identity identity; // of FOUND_BRICK
+    uint64_t device;   // these two tell one directory under two names; 0 if it is missing
+    uint64_t inode;
+} Probe;
+
+// Changes nothing. With FOUND_UNUSABLE, *why is the cause and the cure, worded to follow
+// "brick PATH ". `lost+found` does not count as content.
+Probe directory_probe(const char *path, GError **why);
+
+// Makes an empty directory a brick, durably, and mode 0700. EEXIST if it is one already.
+bool directory_format(const char *path, const Identity *identity, GError **error);
+// Takes back a directory_format whose brick has never been opened.
+void directory_unformat(const char *path);
+
+// Takes the brick for this process until the descriptor is closed, and leaves `note` for others
+// to read. If another has it: -1, with code EBUSY and that holder's note in *holder_note.
+int directory_lock(const char *path, const char *note, char **holder_note, GError **error);

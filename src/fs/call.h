@@ -1,0 +1,122 @@
+// One filesystem call: what is asked, and what comes back.
+//
+// The kernel has checked permissions and resolved paths. `id` and `other` must be the root or
+// objects that the caller holds a reference to.
+#pragma once
+
+#include "wb/waiter.h"
+#include "wire/answer.h"
+
+typedef enum CallType {
+    // These three give `attributes`, and a reference to that object.
+    CALL_LOOKUP, // `name` in directory `id`
+    CALL_MAKE,   // `name` in `id`, from make; a symbolic link's target is `data`
+    CALL_LINK,   // `name` in `id` becomes another link to `other`
+
+    CALL_UNLINK,   // `name` in `id`
+    CALL_RMDIR,    // `name` in `id`
+    CALL_RENAME,   // `name` in `id` to `other_name` in `other`; RENAME_* in `flags`
+    CALL_LIST,     // gives `entries` of `id`, from list; none at the end, and never . or ..
+    CALL_READLINK, // gives `output`
+    CALL_GETATTR,  // gives `attributes`
+    CALL_SETATTR,  // from change; gives `attributes`
+
+    CALL_READ,      // range; gives `output`
+    CALL_WRITE,     // `data` at range.offset; O_DSYNC and O_APPEND in `flags` (the offset stands)
+    CALL_FALLOCATE, // range; FALLOC_FL_* in `flags`
+    CALL_SEEK,      // SEEK_DATA or SEEK_HOLE in `flags`, from range.offset; gives `found_offset`
+
+    CALL_GETXATTR,    // `name`; gives `output`
+    CALL_LISTXATTR,   // gives `output`: the names, each with its terminator
+    CALL_SETXATTR,    // `name` is `data`; XATTR_* in `flags`
+    CALL_REMOVEXATTR, // `name`
+
+    CALL_FLUSH, // waits until the changes to `id` are confirmed
+    CALL_FSYNC, // waits until all earlier changes are committed
+    CALL_SYNC,  // waits until every brick in service has applied all earlier changes
+} CallType;
+
+typedef struct Caller {
+    uint32_t uid;
+    uint32_t gid;
+    uint32_t umask;
+    // The call clears set-id bits: the caller is unprivileged (for an ACL, outside the group too).
+    bool drops_set_id;
+} Caller;
+
+typedef enum ChangeField {
+    CHANGE_MODE = 1 << 0,
+    CHANGE_UID = 1 << 1,
+    CHANGE_GID = 1 << 2,
+    CHANGE_SIZE = 1 << 3, // sets mtime too, unless that is given
+    CHANGE_ATIME = 1 << 4,
+    CHANGE_MTIME = 1 << 5,
+} ChangeField;
+
+typedef struct AttributeChange {
+    unsigned fields;
+    uint32_t mode;
+    uint32_t uid;
+    uint32_t gid;
+    uint64_t size;
+    Timestamp atime;
+    Timestamp mtime;
+} AttributeChange;
+
+typedef struct MakeArguments {
+    uint32_t mode; // with the type, before the umask
+    uint32_t device;
+} MakeArguments;
+
+typedef struct ListArguments {
+    Cookie after;
+    Cookie before; // from fs_next_cookie, so that a listing ends though names keep coming
+    uint32_t limit;
+} ListArguments;
+
+// The filesystem's own notes on a call in progress. The caller leaves them zero.
+typedef struct CallProgress {
+    GList link;
+    Waiter waiter;
+    struct Fetch *fetch;
+    GBytes *fetched;
+    void *owned_arguments;
+    Nanos started;
+    ObjectId referenced;
+    bool needs_room;
+    bool awaited_space;
+} CallProgress;
+
+typedef struct Call Call;
+struct Call {
+    CallType type;
+    Caller caller;
+    ObjectId id;
+    ObjectId other;
+    // These three are borrowed only until fs_submit returns.
+    const char *name;
+    const char *other_name;
+    Bytes data;
+    unsigned flags;
+    union {
+        MakeArguments make;
+        AttributeChange change;
+        ListArguments list;
+        Range range;
+    };
+
+    // Runs exactly once, perhaps inside fs_submit. It may free the call, and use fs_retain and
+    // fs_forget, but nothing else of the filesystem.
+    void (*done)(Call *call);
+
+    // The results are valid only inside `done`.
+    int error;
+    bool changed;      // the change is in the stream; with `error`, it may yet take effect or not
+    bool mode_changed; // as a side effect
+    Attributes attributes;
+    Bytes output;
+    GArray *entries; // of Entry
+    uint64_t found_offset;
+
+    CallProgress progress;
+};

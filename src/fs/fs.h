@@ -1,0 +1,74 @@
+// The mount's core: POSIX rules and the cache, over write-behind, over the replicas.
+// It makes no system call and reads no clock. Calls, messages and the time come in; answers and
+// messages go out.
+#pragma once
+
+#include "fs/call.h"
+#include "replica/status.h"
+#include "wb/config.h"
+#include "wire/message.h"
+
+typedef struct Fs Fs;
+
+typedef struct FsConfig {
+    WbConfig wb;
+    ReplicaConfig replica;
+    BrickSet reachable; // the bricks that there are links to
+    uint32_t uid;       // these two own the root of a new volume
+    uint32_t gid;
+    unsigned cache_items; // inodes and names kept beyond those in use; at least 32
+    uint64_t token;       // random and not 0; tells this mount from any other
+    const Clock *clock;
+    Links links;
+} FsConfig;
+
+typedef enum FsState {
+    FS_OPENING, // sealing what the last mount left, and opening a stream
+    FS_SERVING,
+    FS_CLOSING,
+    FS_CLOSED,
+    FS_FAILED, // could not open, or closed with changes that are not committed; see fs_failure
+} FsState;
+
+typedef struct FsStatus {
+    uint64_t pending_bytes;  // answered and not confirmed
+    uint64_t buffered_bytes; // in the commit buffer
+    unsigned waiting_calls;
+    ReplicaStatus replica;
+} FsStatus;
+
+Fs *fs_new(const FsConfig *config);
+// Calls that are still waiting are done with EIO.
+void fs_free(Fs *fs);
+
+FsState fs_state(const Fs *fs);
+const char *fs_failure(const Fs *fs);
+// Drops every reference, drains, and ends the stream.
+void fs_close(Fs *fs);
+
+void fs_receive(Fs *fs, BrickNumber from, const Message *message);
+// Call fs_tick once the clock reaches fs_deadline, which any event may change.
+void fs_tick(Fs *fs);
+Nanos fs_deadline(const Fs *fs);
+
+// Only while serving; in any other state the call is done with EIO.
+void fs_submit(Fs *fs, Call *call);
+// Ends a waiting call with `error` now. A change that is in the stream stays there.
+void fs_abandon(Fs *fs, Call *call, int error);
+// Whether making a waiting call again, after abandoning it, would have the same result.
+bool fs_call_is_repeatable(const Call *call);
+
+// A reference keeps an object alive after its last link has gone. fs_retain takes one to an object
+// that is held already, or that is in the `entries` of a call being done.
+void fs_retain(Fs *fs, ObjectId id);
+void fs_forget(Fs *fs, ObjectId id, uint64_t references);
+// Of the root or a held object; valid until the next event.
+const Attributes *fs_attributes(Fs *fs, ObjectId id);
+
+// Above the cookie of every entry so far. No cookie is below FIRST_COOKIE.
+Cookie fs_next_cookie(const Fs *fs);
+#define FIRST_COOKIE 3
+
+// What the volume can still take.
+Space fs_space(const Fs *fs);
+FsStatus fs_status(const Fs *fs);

@@ -1,0 +1,49 @@
+// What a mount may ask of a brick's store, and the items that answers are made of.
+#pragma once
+
+#include "wire/record.h"
+
+#include <limits.h>
+
+// An answer is a run of items with nothing between them. What does not exist gives an empty one.
+// A list that holds `limit` items may have more after it.
+typedef enum QueryType {
+    QUERY_ATTRIBUTES, // Attributes of `id`
+    QUERY_LOOKUP,     // the Entry for `name` in directory `id`
+    QUERY_LIST,       // each Entry of directory `id` whose cookie is above `from`, in order
+    QUERY_READ,       // `limit` raw bytes of file `id` at `from`; fewer where its size ends them
+    QUERY_TARGET,     // the raw target of symbolic link `id`
+    QUERY_XATTRS,     // each Xattr of `id`
+    QUERY_RANGES,     // each longest Range of allocated pages of `id` at or after `from`, in order
+    QUERY_ORPHANS,    // Attributes of each object with no links and an id above `from`, in order
+} QueryType;
+
+typedef struct Query {
+    QueryType type;
+    ObjectId id;
+    uint64_t from;
+    uint32_t limit;
+    char name[NAME_MAX + 1];
+} Query;
+
+typedef struct Entry {
+    const char *name;
+    Cookie cookie;
+    Attributes attributes;
+} Entry;
+
+typedef struct Xattr {
+    const char *name;
+    Bytes value;
+} Xattr;
+
+void answer_add_attributes(GByteArray *answer, Attributes attributes);
+void answer_add_entry(GByteArray *answer, Entry entry);
+void answer_add_xattr(GByteArray *answer, Xattr xattr);
+void answer_add_range(GByteArray *answer, Range range);
+
+// Each is false at the end, and on bad input, which sets `reader->failed`.
+bool answer_next_attributes(Codec *reader, Attributes *attributes);
+bool answer_next_entry(Codec *reader, Entry *entry);
+bool answer_next_xattr(Codec *reader, Xattr *xattr);
+bool answer_next_range(Codec *reader, Range *range);

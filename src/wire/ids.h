@@ -1,0 +1,62 @@
+// The numbers that name things.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// An object is a file, directory or other inode. Its id is its inode number.
+typedef uint64_t ObjectId;
+#define ROOT_ID ((ObjectId)1)
+
+// A directory entry's readdir offset. Listings go in this order.
+typedef uint64_t Cookie;
+
+// Streams count from 1, and so do the blocks of each. 0 is "before the first".
+typedef uint64_t StreamId;
+typedef uint64_t BlockNumber;
+
+typedef struct Position {
+    StreamId stream;
+    BlockNumber block;
+} Position;
+
+// Whether `a` is at or before `b` in the volume's history.
+static inline bool position_within(Position a, Position b)
+{
+    return a.stream < b.stream || (a.stream == b.stream && a.block <= b.block);
+}
+
+// Bricks count from 1. In a set, brick k is bit k-1.
+#define MAX_BRICKS 16
+typedef unsigned BrickNumber;
+typedef uint32_t BrickSet;
+
+static inline BrickSet brick_bit(BrickNumber brick)
+{
+    return (BrickSet)1 << (brick - 1);
+}
+
+static inline BrickSet brick_set_all(unsigned count)
+{
+    return ((BrickSet)1 << count) - 1;
+}
+
+static inline unsigned brick_set_size(BrickSet set)
+{
+    return (unsigned)__builtin_popcount(set);
+}
+
+// The lowest brick of the set that is above `brick`, or 0.
+static inline BrickNumber brick_set_next(BrickSet set, BrickNumber brick)
+{
+    return (BrickNumber)__builtin_ffs((int)(set & ~brick_set_all(brick)));
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `brick` is being declared
+#define FOR_EACH_BRICK(brick, set)                                                                 \
+    for (BrickNumber brick = brick_set_next(set, 0); brick; brick = brick_set_next(set, brick))
+// NOLINTEND(bugprone-macro-parentheses)
+
+// The other end of a link: a brick's number, or above MAX_BRICKS a mount.
+typedef unsigned PeerId;
+#define FIRST_MOUNT_PEER ((PeerId)MAX_BRICKS + 1)

@@ -1,0 +1,6 @@
+wire_deps = [base, xxhash]
+wire = declare_dependency(
+  dependencies: wire_deps,
+  link_with: static_library('wire',
+    'answer.c', 'attributes.c', 'block.c', 'codec.c', 'ledger.c', 'message.c', 'record.c',
+    dependencies: wire_deps))

@@ -1,0 +1,152 @@
+// What mounts and bricks say to each other. Any message may be lost, late or repeated: the mount
+// asks again, and a brick's answer is the same.
+#pragma once
+
+#include "wire/answer.h"
+#include "wire/block.h"
+#include "wire/ledger.h"
+
+// Changes whenever a brick starts, and so may have lost what it held in memory. Later is greater.
+typedef uint64_t Verifier;
+
+typedef enum MessageType {
+    // Opening a stream
+    MESSAGE_HELLO,
+    MESSAGE_WELCOME, // welcome
+    MESSAGE_OPEN,    // owner
+    MESSAGE_OPENED,  // progress
+    // Writing and reading
+    MESSAGE_BLOCK,    // delivery, `block`
+    MESSAGE_CONFIRM,  // confirm
+    MESSAGE_COMMIT,   // commit
+    MESSAGE_PROGRESS, // progress; `payload` lists the missing blocks, if asked
+    MESSAGE_QUERY,    // question
+    MESSAGE_ANSWER,   // answer, `payload`
+    // Sealing and ending a stream; each carries `ballot`
+    MESSAGE_FENCE,
+    MESSAGE_FENCED,   // fenced; `payload` lists the blocks held past `fenced.applied`
+    MESSAGE_FETCH,    // number
+    MESSAGE_FETCHED,  // number, and `block` if the brick still has it
+    MESSAGE_COPY,     // `block`
+    MESSAGE_COPIED,   // number
+    MESSAGE_ACCEPT,   // number: the proposed end
+    MESSAGE_ACCEPTED, // the end and all before it are on disk
+    MESSAGE_END,      // number: the end that stands
+    MESSAGE_FINISHED, // all up to the end is applied and checkpointed
+    // Instead of any reply
+    MESSAGE_REFUSED, // fence: the ballot to beat
+    MESSAGE_FAILED,  // the brick has left service; `payload` says why
+} MessageType;
+
+typedef struct Space {
+    uint64_t total_bytes;
+    uint64_t free_bytes;
+    uint64_t total_inodes; // 0 if the filesystem has no such limit
+    uint64_t free_inodes;
+    uint64_t filesystem; // equal for bricks that share one
+} Space;
+
+typedef struct Welcome {
+    StreamId finished; // this stream and all before it are ended and applied
+    StreamId newest;   // `finished`, or the one after it
+    uint64_t max_file_bytes;
+} Welcome;
+
+// What the mount knows of its stream. It rides on every block and commit.
+typedef struct Marks {
+    BlockNumber committed;
+    BlockNumber released; // every brick in service has applied this
+} Marks;
+
+typedef struct Holders {
+    BrickSet bricks;
+    Verifier verifiers[MAX_BRICKS]; // brick k's is at k - 1
+} Holders;
+
+typedef struct Delivery {
+    BrickSet duty;      // the bricks that the receiver must pass the block on to
+    unsigned count;     // holders still wanted, the receiver included; it reports at 1
+    BrickNumber origin; // the entry brick, which passes reports to the mount
+    bool star;          // send to the whole duty, not to one next brick
+    bool report_later;  // holders past the count report too
+    bool stable;        // also a commit request up to this block
+    Holders holders;    // the bricks that it has passed through
+    Marks marks;
+} Delivery;
+
+typedef struct Confirm {
+    BlockNumber number;
+    Holders holders;
+} Confirm;
+
+typedef struct Commit {
+    BlockNumber through; // put all up to here on disk
+    Marks marks;
+    bool apply; // apply what is committed now, not along with the next sync
+    bool probe; // reply at once, naming the gaps up to `sent`
+    BlockNumber sent;
+} Commit;
+
+typedef struct Progress {
+    Verifier verifier;
+    BlockNumber held;    // it has every block up to here
+    BlockNumber durable; // and up to here on disk
+    BlockNumber applied;
+    Space space;
+} Progress;
+
+typedef struct Question {
+    uint64_t tag;
+    BlockNumber needs; // the brick must have applied this
+    Query query;
+} Question;
+
+typedef struct Answer {
+    uint64_t tag;
+    int error; // an errno value: this brick cannot tell, and another may
+} Answer;
+
+typedef struct Fenced {
+    StreamState state;
+    BlockNumber applied;
+} Fenced;
+
+typedef struct Message {
+    MessageType type;
+    StreamId stream;
+    Ballot ballot;
+    Block *block;
+    GBytes *payload;
+    union {
+        Welcome welcome;
+        uint64_t owner;
+        Delivery delivery;
+        Confirm confirm;
+        Commit commit;
+        Progress progress;
+        Question question;
+        Answer answer;
+        Fenced fenced;
+        BlockNumber number;
+        Ballot fence;
+    };
+} Message;
+
+// A copy that holds its own references.
+Message *message_copy(const Message *message);
+void message_free(Message *message);
+
+// An item of a payload that lists blocks.
+typedef struct HeldBlock {
+    BlockNumber number;
+    bool ends_call;
+} HeldBlock;
+
+void block_list_add(GByteArray *list, HeldBlock block);
+bool block_list_next(Codec *reader, HeldBlock *block);
+
+// How the core sends. The message is only borrowed, and is never delivered inside this call.
+typedef struct Links {
+    void (*send)(void *context, PeerId to, const Message *message);
+    void *context;
+} Links;
