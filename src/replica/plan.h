@@ -31,6 +31,8 @@ typedef struct Plan {
 Ranking rank_bricks(BrickSet bricks, uint64_t map, const Nanos *latencies);
 // N, less the bricks of priority 1; at least 1.
 unsigned default_sequences(unsigned bricks, uint64_t map);
+// The highest R that S allows.
+unsigned max_redundancy(unsigned sequences);
 
 // `ranking` holds the bricks in service. S and R shrink to fit them; with none there is no route.
 Plan plan_routes(const ReplicaConfig *config, const Ranking *ranking);
