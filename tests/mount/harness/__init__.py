@@ -1,0 +1,1 @@
+"""What the tests on real mounts share. conftest.py makes fixtures of it."""

@@ -1,0 +1,58 @@
+"""A small ext4 filesystem on a loop device, which a test can freeze, fill, or cut the power of."""
+
+import contextlib
+import fcntl
+import os
+import struct
+
+from .machine import FIFREEZE, FITHAW
+from .support import opened, run, unavailable
+
+FS_IOC_SHUTDOWN = 0x8004587D
+NO_LOG_FLUSH = 2
+
+
+class Disk:
+    def __init__(self, path, size, inodes=None):
+        self.path = path
+        self._image = path.with_suffix(".img")
+        path.mkdir()
+        with open(self._image, "wb") as image:
+            image.truncate(size)
+        run("mkfs.ext4", "-q", "-b4096", "-m0", "-Elazy_journal_init=1,nodiscard",
+            *([f"-N{inodes}"] if inodes else []), self._image)
+        if (result := self._mount(check=False)).returncode != 0:
+            unavailable(f"cannot mount a loop device: {result.stderr.strip()}")
+
+    def _mount(self, check=True):
+        # The loop device goes when the mount does.
+        return run("mount", "--no-mtab", "-o", "loop,noinit_itable", self._image, self.path,
+                   check=check)
+
+    def _control(self, request, argument=0):
+        with opened(self.path, os.O_RDONLY) as fd:
+            fcntl.ioctl(fd, request, argument)
+
+    def freeze(self):
+        """Every write to the disk waits until the thaw. Reads go on."""
+        self._control(FIFREEZE)
+
+    def thaw(self):
+        self._control(FITHAW)
+
+    def cut_power(self):
+        """Drops all that is not synced. The disk fails every call until restore_power."""
+        self._control(FS_IOC_SHUTDOWN, struct.pack("I", NO_LOG_FLUSH))
+
+    def restore_power(self):
+        run("umount", "--no-mtab", self.path)
+        self._mount()
+
+
+@contextlib.contextmanager
+def frozen(bricks):
+    with contextlib.ExitStack() as thaws:
+        for brick in bricks:
+            brick.disk.freeze()
+            thaws.callback(brick.disk.thaw)
+        yield

@@ -1,0 +1,134 @@
+"""A call that waits for stalled bricks gives way to a signal."""
+
+import contextlib
+import ctypes
+import errno
+import fcntl
+import mmap
+import os
+import signal
+
+import pytest
+
+from harness import linux
+from harness.child import Child
+from harness.disk import frozen
+from harness.support import MIB, PAGE, assert_stays, fails_with, noise, opened, wait_until
+
+PROMPTLY = 10  # seconds; left alone, each call here would wait for a minute
+
+
+@pytest.fixture
+def volume(new_volume, bricks_on_disks):
+    """Every change waits while the bricks are frozen."""
+    volume = new_volume("confirms=2,window=0,close-wait=off", bricks_on_disks()).mount()
+    (volume.path / "file").write_bytes(noise(MIB))
+    volume.sync()
+    return volume
+
+
+@contextlib.contextmanager
+def reads_stalled(volume):
+    """A frozen disk still reads, but a lease on a brick's file holds up whoever opens it."""
+    volume.remount()
+    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with contextlib.ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGIO, handler)
+        for brick in volume.bricks:
+            fd = stack.enter_context(opened(brick.path / "file", os.O_RDONLY))
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            stack.callback(fcntl.fcntl, fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        yield
+
+
+def write(volume, flags):
+    linux.call("write", os.open(volume.path / "file", flags), b"new", 3)
+
+
+def read(volume, flags):
+    page = (ctypes.c_char * PAGE).from_buffer(mmap.mmap(-1, PAGE))
+    linux.call("read", os.open(volume.path / "file", flags), page, PAGE)
+
+
+def fsync(volume):
+    linux.call("fsync", os.open(volume.path / "file", os.O_RDONLY))
+
+
+def assert_killable(volume, function, *arguments, waiting=1):
+    child = Child(function, *arguments)
+    volume.wait_for_waiting_calls(waiting)
+    child.signal(signal.SIGKILL)
+    assert child.wait(PROMPTLY) == -signal.SIGKILL
+
+
+def assert_interruptible(volume, function, *arguments, waiting=1):
+    child = Child(function, *arguments)
+    volume.wait_for_waiting_calls(waiting)
+    child.signal(signal.SIGUSR1)
+    with fails_with(errno.EINTR):
+        child.result(PROMPTLY)
+
+
+each_signal = pytest.mark.parametrize(
+    "assert_gives_way", [assert_killable, assert_interruptible], ids=["fatal", "handled"])
+
+
+@each_signal
+@pytest.mark.parametrize("flags", [os.O_WRONLY, os.O_RDWR], ids=["O_WRONLY", "O_RDWR"])
+def test_a_waiting_write(volume, assert_gives_way, flags):
+    with frozen(volume.bricks):
+        assert_gives_way(volume, write, volume, flags)
+    volume.remount()
+    assert (volume.path / "file").read_bytes() in (noise(MIB), b"new" + noise(MIB)[3:])
+    volume.verify()
+
+
+@each_signal
+def test_a_waiting_fsync(volume, assert_gives_way):
+    with frozen(volume.bricks):
+        change = Child(os.mkdir, volume.path / "directory")
+        volume.wait_for_waiting_calls()
+        assert_gives_way(volume, fsync, volume, waiting=2)
+    change.result()
+    volume.verify()
+
+
+@each_signal
+@pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_DIRECT], ids=["buffered", "O_DIRECT"])
+def test_a_waiting_read(volume, assert_gives_way, flags):
+    with reads_stalled(volume):
+        assert_gives_way(volume, read, volume, flags)
+    assert (volume.path / "file").read_bytes() == noise(MIB)
+
+
+def test_a_killed_mkdir_leaves_the_mount_and_the_bricks_agreeing(volume):
+    with frozen(volume.bricks):
+        assert_killable(volume, os.mkdir, volume.path / "directory")
+    listed = "directory" in os.listdir(volume.path)
+    assert (volume.path / "directory").exists() == listed
+    volume.verify()
+
+
+def test_a_handled_signal_does_not_fail_a_change_that_cannot_be_made_twice(volume):
+    def append():
+        write(volume, os.O_WRONLY | os.O_APPEND)
+
+    with frozen(volume.bricks):
+        children = [Child(append), Child(linux.call, "mkdir", bytes(volume.path / "new"), 0o755)]
+        volume.wait_for_waiting_calls(2)
+        for child in children:
+            child.signal(signal.SIGUSR1)
+        assert_stays(lambda: all(child.running() for child in children), "both go on waiting", 1.5)
+    for child in children:
+        child.result()
+    assert volume.verify()["file"]["size"] == MIB + 3
+
+
+def test_a_call_fails_after_the_timeout_and_its_data_is_kept(new_volume, bricks_on_disks):
+    volume = new_volume("confirms=2,timeout=2s", bricks_on_disks()).mount()
+    with frozen(volume.bricks):
+        (volume.path / "file").write_bytes(b"queued")
+        with fails_with(errno.EIO):
+            Child(fsync, volume).result(PROMPTLY)
+    wait_until(lambda: volume.status()["buffered_bytes"] == 0, "the bricks to catch up")
+    assert volume.verify()["file"]["size"] == len(b"queued")
