@@ -3,3 +3,4 @@ source_root = include_directories('.')
 
 subdir('base')
 subdir('wire')
+subdir('brick/disk')

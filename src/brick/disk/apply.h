@@ -1,0 +1,15 @@
+// Applies blocks to the index, the objects and the plain tree.
+#pragma once
+
+#include "brick/disk/batch.h"
+
+// What has been applied since the last checkpoint.
+typedef struct Backlog {
+    uint64_t bytes;
+    uint64_t records;
+    uint64_t destroyed_bytes;
+} Backlog;
+
+// A record that makes no sense fails with EINVAL.
+bool apply_blocks(Parts parts, bool replaying, const GPtrArray *blocks, Backlog *backlog,
+                  GError **error);

@@ -1,0 +1,72 @@
+// One SQLite connection that is always inside a transaction.
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+#include <string.h>
+
+typedef struct Database Database;
+
+// Makes the file and runs `schema` in it, durably.
+bool database_create(const char *path, const char *schema, GError **error);
+// What it finds committed is durable on return.
+Database *database_open(const char *path, GError **error);
+// Drops what is not committed.
+void database_close(Database *database);
+// Commits durably, and starts the next transaction.
+bool database_commit(Database *database, GError **error);
+
+// A statement's parameter. Bytes are borrowed for as long as the statement runs.
+typedef struct Value {
+    enum {
+        VALUE_NULL,
+        VALUE_NUMBER,
+        VALUE_BYTES
+    } kind;
+    uint64_t number; // stored as signed, so only those up to INT64_MAX keep their order
+    Bytes bytes;
+} Value;
+
+#define VALUES(...) ((const Value[]){__VA_ARGS__})
+#define NULL_VALUE ((Value){.kind = VALUE_NULL})
+
+static inline Value number_value(uint64_t number)
+{
+    return (Value){.kind = VALUE_NUMBER, .number = number};
+}
+
+static inline Value bytes_value(Bytes bytes)
+{
+    return (Value){.kind = VALUE_BYTES, .bytes = bytes};
+}
+
+static inline Value name_value(const char *name)
+{
+    return bytes_value((Bytes){(const uint8_t *)name, strlen(name)});
+}
+
+// A running statement. Declare it with g_auto.
+typedef struct Rows {
+    Database *database;
+    struct sqlite3_stmt *statement;
+    int status;
+} Rows;
+
+// `sql` must be a constant: its address finds the prepared statement. `values` has one item for
+// each parameter.
+Rows database_select(Database *database, const char *sql, const Value *values);
+bool database_run(Database *database, const char *sql, const Value *values, GError **error);
+
+// False at the end, and on a failure, which rows_check tells from the end.
+bool rows_next(Rows *rows);
+bool rows_check(const Rows *rows, GError **error);
+void rows_clear(Rows *rows);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rows, rows_clear)
+
+bool rows_is_null(const Rows *rows, int column);
+uint64_t rows_number(const Rows *rows, int column);
+// Valid until the next row.
+Bytes rows_bytes(const Rows *rows, int column);
+// Fails the statement whose row breaks a rule, as damaged. Returns `rule`.
+bool rows_require(Rows *rows, bool rule);

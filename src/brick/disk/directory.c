@@ -1,0 +1,294 @@
+// The identity file is written last and removed first, so a directory that has one is a whole
+// brick. A flock on the root guards formatting, and the moment in which the lock changes hands.
+#include "brick/disk/directory.h"
+
+#include "base/log.h"
+#include "brick/disk/identity_file.h"
+#include "brick/disk/index.h"
+#include "brick/disk/layout.h"
+#include "brick/disk/segment.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// SQLite opens no path longer than 512 bytes, and the index's names go after this.
+#define MAX_BRICK_PATH_BYTES 480
+#define MAX_NOTE_BYTES (8 * KIB)
+
+static bool explain_unopened(int cause, GError **why)
+{
+    switch (cause) {
+    case ENOENT:
+        return fail(why, cause, "does not exist; create the directory, or mount its disk");
+    case ENOTDIR:
+        return fail(why, cause, "is not a directory; name an empty directory or a brick");
+    case EACCES:
+        return fail(why, cause, "is not accessible to this user; run as its owner, or chown it");
+    default:
+        return fail(why, cause, "cannot be read (%s); check the path and its disk",
+                    g_strerror(cause));
+    }
+}
+
+static bool check_writable(Descriptor directory, GError **why)
+{
+    struct statx status;
+    if (statx(directory, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+        (status.stx_attributes & (STATX_ATTR_IMMUTABLE | STATX_ATTR_APPEND)))
+        return fail(why, EPERM,
+                    "is not writable: it is immutable or append-only; clear that with chattr -ia");
+    if (faccessat(directory, ".", R_OK | W_OK | X_OK, AT_EACCESS) == 0)
+        return true;
+    if (errno == EROFS)
+        return fail(why, EROFS,
+                    "is not writable: its filesystem is read-only; remount that read-write");
+    return fail(why, errno, "is not writable by this user; run as its owner, or chown or chmod it");
+}
+
+static bool check_path_length(const char *path, GError **why)
+{
+    char resolved[PATH_MAX];
+    if (!realpath(path, resolved))
+        return explain_unopened(errno, why);
+    return strlen(resolved) <= MAX_BRICK_PATH_BYTES ||
+           fail(why, ENAMETOOLONG, "has a path longer than %d bytes; move it to a shorter one",
+                MAX_BRICK_PATH_BYTES);
+}
+
+static bool has_part(Descriptor parent, const char *name, mode_t type)
+{
+    struct stat status;
+    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (status.st_mode & S_IFMT) == type && (type == S_IFDIR || status.st_size > 0);
+}
+
+static bool has_journal(Descriptor private_directory)
+{
+    g_auto(Descriptor) journal = open_directory(private_directory, JOURNAL_NAME);
+    g_autoptr(GArray) numbers = journal < 0 ? NULL : segment_numbers(journal);
+    return numbers && numbers->len > 0;
+}
+
+static bool check_whole(Descriptor private_directory, GError **why)
+{
+    const char *lost = !has_journal(private_directory)                       ? JOURNAL_NAME
+                       : !has_part(private_directory, INDEX_NAME, S_IFREG)   ? INDEX_NAME
+                       : !has_part(private_directory, OBJECTS_NAME, S_IFDIR) ? OBJECTS_NAME
+                                                                             : NULL;
+    return !lost || fail(why, EUCLEAN,
+                         "has lost its " PRIVATE_NAME "/%s; put that back, or copy the files out "
+                         "of the brick",
+                         lost);
+}
+
+static bool is_empty_or_absent(Descriptor parent, const char *name)
+{
+    g_auto(Descriptor) directory = open_directory(parent, name);
+    if (directory < 0)
+        return errno == ENOENT;
+    g_autoptr(Listing) listing = listing_open(directory);
+    return listing && !listing_next(listing) && errno == 0;
+}
+
+static bool was_never_used(Descriptor private_directory)
+{
+    g_auto(Descriptor) journal = open_directory(private_directory, JOURNAL_NAME);
+    bool blank = journal < 0 ? errno == ENOENT : segments_are_blank(journal);
+    return blank && is_empty_or_absent(private_directory, OBJECTS_NAME);
+}
+
+static bool check_empty(Descriptor root, GError **why)
+{
+    g_autoptr(Listing) listing = listing_open(root);
+    if (!listing)
+        return explain_unopened(errno, why);
+    for (const char *name; (name = listing_next(listing));) {
+        if (g_str_equal(name, PRIVATE_NAME) || g_str_equal(name, LOST_FOUND_NAME))
+            continue;
+        g_autofree char *shown = printable_text(name);
+        return fail(why, ENOTEMPTY,
+                    "holds other files (such as \"%s\") and is not a brick; use an empty directory",
+                    shown);
+    }
+    return errno == 0 || explain_unopened(errno, why);
+}
+
+// Only the owner can make it mode 0700.
+static bool check_owned(Descriptor root, GError **why)
+{
+    struct stat status;
+    if (fstat(root, &status) != 0)
+        return explain_unopened(errno, why);
+    return geteuid() == 0 || geteuid() == status.st_uid ||
+           fail(why, EPERM, "belongs to another user; run as its owner, or chown it");
+}
+
+static Finding examine_private(Descriptor private_directory, Identity *identity, GError **why)
+{
+    if (!check_writable(private_directory, why))
+        return FOUND_UNUSABLE;
+    g_autoptr(GError) unread = NULL;
+    if (identity_file_read(private_directory, identity, &unread))
+        return check_whole(private_directory, why) ? FOUND_BRICK : FOUND_UNUSABLE;
+    if (unread->code != ENOENT)
+        g_propagate_error(why, g_steal_pointer(&unread));
+    else if (was_never_used(private_directory))
+        return FOUND_EMPTY;
+    else
+        fail(why, EUCLEAN,
+             "holds data but has lost its " PRIVATE_NAME "/" IDENTITY_NAME
+             "; restore that file from a backup");
+    return FOUND_UNUSABLE;
+}
+
+static Finding examine(const char *path, Descriptor root, Identity *identity, GError **why)
+{
+    if (!check_writable(root, why) || !check_path_length(path, why))
+        return FOUND_UNUSABLE;
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    if (private_directory >= 0) {
+        Finding finding = examine_private(private_directory, identity, why);
+        if (finding != FOUND_EMPTY)
+            return finding;
+    } else if (errno == ENOTDIR || errno == ELOOP) {
+        fail(why, ENOTEMPTY,
+             "holds other files (its " PRIVATE_NAME " is no directory); use an empty directory");
+        return FOUND_UNUSABLE;
+    } else if (errno != ENOENT) {
+        explain_unopened(errno, why);
+        return FOUND_UNUSABLE;
+    }
+    return check_empty(root, why) && check_owned(root, why) ? FOUND_EMPTY : FOUND_UNUSABLE;
+}
+
+Probe directory_probe(const char *path, GError **why)
+{
+    Probe probe = {.finding = FOUND_UNUSABLE};
+    struct stat status;
+    if (stat(path, &status) == 0) {
+        probe.device = status.st_dev;
+        probe.inode = status.st_ino;
+    }
+    g_auto(Descriptor) root = open_brick(path);
+    if (root < 0)
+        explain_unopened(errno, why);
+    else
+        probe.finding = examine(path, root, &probe.identity, why);
+    return probe;
+}
+
+// Opens the root and waits for its flock, which lasts until the descriptor is closed.
+static Descriptor guard_root(const char *path)
+{
+    Descriptor root = open_brick(path);
+    if (root >= 0 && TEMP_FAILURE_RETRY(flock(root, LOCK_EX)) != 0) {
+        descriptor_close(root);
+        return -1;
+    }
+    return root;
+}
+
+static Descriptor make_directory(Descriptor parent, const char *name)
+{
+    return mkdirat(parent, name, 0700) == 0 ? open_directory(parent, name) : -1;
+}
+
+static bool make_directories(Descriptor root, Descriptor private_directory)
+{
+    struct stat status;
+    if (fstatat(root, LOST_FOUND_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        mkdirat(private_directory, DISPLACED_NAME, 0700) != 0)
+        return false;
+    g_auto(Descriptor) journal = make_directory(private_directory, JOURNAL_NAME);
+    return journal >= 0 && segment_publish(journal, FIRST_SEGMENT, &(Ledger){0}) &&
+           mkdirat(private_directory, OBJECTS_NAME, 0700) == 0;
+}
+
+static bool make_parts(const char *path, Descriptor root, const Identity *identity, GError **error)
+{
+    if (!remove_tree(root, PRIVATE_NAME) || fchmod(root, 0700) != 0)
+        return fail_errno(error, "cannot prepare the directory");
+    g_auto(Descriptor) private_directory = make_directory(root, PRIVATE_NAME);
+    if (private_directory < 0 || !make_directories(root, private_directory))
+        return fail_errno(error, "cannot make " PRIVATE_NAME);
+    if (!index_create(path, error))
+        return false;
+    if (fsync(private_directory) != 0 || fsync(root) != 0)
+        return fail_errno(error, "cannot sync " PRIVATE_NAME);
+    return identity_file_write(private_directory, identity, error);
+}
+
+static void remove_parts(Descriptor root)
+{
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    if (private_directory < 0 || !was_never_used(private_directory))
+        return;
+    if (remove_tree(private_directory, IDENTITY_NAME) && fsync(private_directory) == 0)
+        remove_tree(root, PRIVATE_NAME);
+}
+
+bool directory_format(const char *path, const Identity *identity, GError **error)
+{
+    g_auto(Descriptor) root = guard_root(path);
+    struct stat before;
+    if (root < 0 || fstat(root, &before) != 0)
+        return explain_unopened(errno, error);
+    Finding finding = examine(path, root, &(Identity){0}, error);
+    if (finding == FOUND_BRICK)
+        return fail(error, EEXIST, "is a brick already");
+    if (finding == FOUND_UNUSABLE)
+        return false;
+    if (make_parts(path, root, identity, error))
+        return true;
+    remove_parts(root);
+    fchmod(root, before.st_mode & ALLPERMS);
+    return false;
+}
+
+void directory_unformat(const char *path)
+{
+    g_auto(Descriptor) root = guard_root(path);
+    if (root >= 0)
+        remove_parts(root);
+}
+
+static char *read_note(Descriptor lock)
+{
+    char note[MAX_NOTE_BYTES];
+    ssize_t size = read_at(lock, note, sizeof note, 0);
+    return g_strndup(note, (size_t)MAX(size, 0));
+}
+
+static bool take_lock(Descriptor lock, const char *note, char **holder_note, GError **error)
+{
+    if (flock(lock, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK)
+            return fail_errno(error, "cannot be locked");
+        if (holder_note)
+            *holder_note = read_note(lock);
+        return fail(error, EBUSY, "is in use");
+    }
+    // The note is a courtesy, and a brick on a full disk must still open.
+    Bytes text = {(const uint8_t *)note, strlen(note)};
+    size_t size = write_at(lock, text, 0) ? text.size : 0;
+    return ftruncate(lock, (off_t)size) == 0 || fail_errno(error, "cannot be locked");
+}
+
+int directory_lock(const char *path, const char *note, char **holder_note, GError **error)
+{
+    g_auto(Descriptor) root = guard_root(path);
+    g_auto(Descriptor) private_directory = root < 0 ? -1 : open_directory(root, PRIVATE_NAME);
+    g_auto(Descriptor) lock = private_directory < 0
+                                  ? -1
+                                  : open_file(private_directory, LOCK_NAME, O_RDWR | O_CREAT, 0600);
+    if (lock < 0) {
+        fail_errno(error, "cannot be locked");
+        return -1;
+    }
+    return take_lock(lock, note, holder_note, error) ? g_steal_fd(&lock) : -1;
+}

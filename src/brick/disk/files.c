@@ -1,0 +1,184 @@
+#include "brick/disk/files.h"
+
+#include "brick/disk/layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+// For filesystems that report no size.
+#define ASSUMED_DISK_BYTES (64 * GIB)
+
+void descriptor_close(Descriptor descriptor)
+{
+    int cause = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    errno = cause;
+}
+
+Descriptor open_brick(const char *brick_path)
+{
+    return open(brick_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+Descriptor open_private_directory(const char *brick_path)
+{
+    g_auto(Descriptor) root = open_brick(brick_path);
+    return root < 0 ? -1 : open_directory(root, PRIVATE_NAME);
+}
+
+Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode)
+{
+    // O_NONBLOCK, so that a fifo in a file's place cannot hang the brick.
+    flags |= O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK;
+    Descriptor file = openat(parent, name, flags | O_NOATIME, mode);
+    return file < 0 && errno == EPERM ? openat(parent, name, flags, mode) : file;
+}
+
+Descriptor open_directory(Descriptor parent, const char *name)
+{
+    return open_file(parent, name, O_RDONLY | O_DIRECTORY, 0);
+}
+
+ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t count = pread(file, (uint8_t *)bytes + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            break;
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return -1;
+    }
+    return (ssize_t)done;
+}
+
+bool write_at(Descriptor file, Bytes bytes, uint64_t offset)
+{
+    return write_parts_at(file, &(struct iovec){(void *)bytes.data, bytes.size}, 1, offset);
+}
+
+bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t offset)
+{
+    while (count > 0) {
+        ssize_t written = pwritev(file, parts, count, (off_t)offset);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return false;
+        offset += (uint64_t)written;
+        for (; count > 0 && (size_t)written >= parts->iov_len; parts++, count--)
+            written -= (ssize_t)parts->iov_len;
+        if (count > 0) {
+            parts->iov_base = (uint8_t *)parts->iov_base + written;
+            parts->iov_len -= (size_t)written;
+        }
+    }
+    return true;
+}
+
+bool publish_file(Descriptor parent, const char *name, Bytes contents)
+{
+    static const char draft_name[] = "draft";
+    g_auto(Descriptor) draft = open_file(parent, draft_name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    return draft >= 0 && write_at(draft, contents, 0) && fsync(draft) == 0 &&
+           renameat(parent, draft_name, parent, name) == 0 && fsync(parent) == 0;
+}
+
+Listing *listing_open(Descriptor directory)
+{
+    Descriptor own = open_directory(directory, ".");
+    Listing *listing = own < 0 ? NULL : fdopendir(own);
+    if (!listing)
+        descriptor_close(own);
+    return listing;
+}
+
+const char *listing_next(Listing *listing)
+{
+    const struct dirent *entry;
+    do {
+        errno = 0;
+        entry = readdir(listing);
+    } while (entry && (g_str_equal(entry->d_name, ".") || g_str_equal(entry->d_name, "..")));
+    return entry ? entry->d_name : NULL;
+}
+
+void listing_close(Listing *listing)
+{
+    int cause = errno;
+    closedir(listing);
+    errno = cause;
+}
+
+// Fails with ENOTEMPTY for a directory that holds something, and with EBUSY for a mount point.
+static bool remove_leaf(Descriptor parent, const char *name)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    return errno == EISDIR && unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+// Stops at the first directory that holds something, and adds its name to `path`.
+static bool remove_leaves(Descriptor directory, GPtrArray *path)
+{
+    g_autoptr(Listing) listing = listing_open(directory);
+    if (!listing)
+        return false;
+    for (const char *name; (name = listing_next(listing));) {
+        if (remove_leaf(directory, name))
+            continue;
+        if (errno != ENOTEMPTY)
+            return false;
+        g_ptr_array_add(path, g_strdup(name));
+        return true;
+    }
+    return errno == 0;
+}
+
+static bool step_to(Descriptor *directory, const char *name)
+{
+    g_auto(Descriptor) left = *directory;
+    *directory = open_directory(left, name);
+    return *directory >= 0;
+}
+
+// Walks down and up with one descriptor, since a tree may be deeper than the limit on them.
+bool remove_tree(Descriptor parent, const char *name)
+{
+    if (remove_leaf(parent, name))
+        return true;
+    if (errno != ENOTEMPTY)
+        return false;
+    g_auto(Descriptor) current = open_directory(parent, name);
+    g_autoptr(GPtrArray) path = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(path, g_strdup(name));
+    while (path->len > 0) {
+        unsigned depth = path->len;
+        if (current < 0 || !remove_leaves(current, path))
+            return false;
+        const char *last = path->pdata[path->len - 1];
+        if (path->len > depth) {
+            if (!step_to(&current, last))
+                return false;
+        } else {
+            if (!step_to(&current, "..") || unlinkat(current, last, AT_REMOVEDIR) != 0)
+                return false;
+            g_ptr_array_remove_index(path, depth - 1);
+        }
+    }
+    return true;
+}
+
+uint64_t disk_bytes(Descriptor file)
+{
+    struct statvfs disk;
+    if (fstatvfs(file, &disk) != 0 || disk.f_blocks == 0)
+        return ASSUMED_DISK_BYTES;
+    return (uint64_t)disk.f_blocks * disk.f_frsize;
+}

@@ -1,0 +1,41 @@
+// System calls made whole. Each function that fails leaves the cause in errno. A `name` is one
+// component, and is never followed if it is a symbolic link.
+#pragma once
+
+#include "base/bytes.h"
+
+#include <dirent.h>
+#include <stdbool.h>
+#include <sys/uio.h>
+
+// An open descriptor, or -1.
+typedef int Descriptor;
+void descriptor_close(Descriptor descriptor); // takes -1, and keeps errno
+G_DEFINE_AUTO_CLEANUP_FREE_FUNC(Descriptor, descriptor_close, -1)
+
+// The administrator's path may lead through symbolic links.
+Descriptor open_brick(const char *brick_path);
+Descriptor open_private_directory(const char *brick_path);
+// These leave the access time alone where they may.
+Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode);
+Descriptor open_directory(Descriptor parent, const char *name);
+
+// The number of bytes read, which is short only at the end of the file; or -1.
+ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
+bool write_at(Descriptor file, Bytes bytes, uint64_t offset);
+bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t offset);
+// Makes a file that a crash leaves either whole or absent.
+bool publish_file(Descriptor parent, const char *name, Bytes contents);
+
+typedef DIR Listing;
+Listing *listing_open(Descriptor directory);
+// Skips . and .. At the end it gives NULL with errno 0.
+const char *listing_next(Listing *listing);
+void listing_close(Listing *listing); // keeps errno
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, listing_close)
+
+// Removes `name` and all below it, at any depth, but enters no mount point. It need not exist.
+bool remove_tree(Descriptor parent, const char *name);
+
+// The size of the filesystem that holds `file`.
+uint64_t disk_bytes(Descriptor file);

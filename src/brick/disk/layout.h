@@ -1,0 +1,17 @@
+// The names that a brick keeps for itself. docs/formats.md describes what they hold.
+#pragma once
+
+#include "wire/attributes.h"
+
+// In the brick's root.
+#define PRIVATE_NAME RESERVED_NAME
+#define LOST_FOUND_NAME "lost+found"
+
+// In the private directory.
+#define IDENTITY_NAME "identity"
+#define LOCK_NAME "lock"
+#define JOURNAL_NAME "journal"
+#define INDEX_NAME "index"
+#define OBJECTS_NAME "objects"
+// Only where the brick's filesystem has a lost+found: the volume's own is shown in here instead.
+#define DISPLACED_NAME "displaced"

@@ -1,0 +1,172 @@
+#include "brick/disk/objects.h"
+
+#include "brick/disk/descriptor_cache.h"
+#include "brick/disk/layout.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+// Runs of consecutive ids share a shelf, so files that are made together lie together. Each
+// stream starts on another shelf.
+#define SHELVES 256
+#define IDS_PER_RUN 256
+#define STREAM_SHIFT 40
+
+struct Objects {
+    Descriptor directory;
+    DescriptorCache shelves;
+    DescriptorCache files;
+    // What the umask and the filesystem made of the last mode that a file was created with.
+    mode_t created_mode;
+    Look created_look;
+};
+
+typedef struct Address {
+    Descriptor shelf; // borrowed; -1 on failure
+    char name[sizeof "0123456789abcdef"];
+} Address;
+
+Objects *objects_open(Descriptor private_directory)
+{
+    Descriptor directory = open_directory(private_directory, OBJECTS_NAME);
+    if (directory < 0)
+        return NULL;
+    Objects *objects = g_new0(Objects, 1);
+    objects->directory = directory;
+    return objects;
+}
+
+void objects_close(Objects *objects)
+{
+    if (!objects)
+        return;
+    descriptor_cache_clear(&objects->files);
+    descriptor_cache_clear(&objects->shelves);
+    descriptor_close(objects->directory);
+    g_free(objects);
+}
+
+static Descriptor open_shelf(Objects *objects, unsigned number, bool make)
+{
+    char name[sizeof "ff"];
+    snprintf(name, sizeof name, "%02x", number % SHELVES);
+    Descriptor shelf = open_directory(objects->directory, name);
+    if (shelf < 0 && errno == ENOENT && make && mkdirat(objects->directory, name, 0700) == 0)
+        shelf = open_directory(objects->directory, name);
+    return descriptor_cache_add(&objects->shelves, number, shelf);
+}
+
+static Address address_of(Objects *objects, ObjectId id, bool make_shelf)
+{
+    unsigned number = (id / IDS_PER_RUN + (id >> STREAM_SHIFT)) % SHELVES;
+    Address address = {.shelf = descriptor_cache_find(&objects->shelves, number)};
+    snprintf(address.name, sizeof address.name, "%016" PRIx64, id);
+    if (address.shelf < 0)
+        address.shelf = open_shelf(objects, number, make_shelf);
+    return address;
+}
+
+static bool learn_created_look(Objects *objects, Descriptor file, mode_t mode)
+{
+    if (objects->created_look.knows_access && objects->created_mode == mode)
+        return true;
+    struct stat status;
+    if (fstat(file, &status) != 0)
+        return false;
+    objects->created_mode = mode;
+    objects->created_look = (Look){.knows_access = true,
+                                   .mode = status.st_mode & ALLPERMS,
+                                   .uid = status.st_uid,
+                                   .gid = status.st_gid};
+    return true;
+}
+
+bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
+{
+    Address address = address_of(objects, id, true);
+    if (address.shelf < 0)
+        return false;
+    Descriptor file = open_file(address.shelf, address.name, O_RDWR | O_CREAT | O_EXCL, mode);
+    if (file < 0 && errno == EEXIST) {
+        // Emptied, not removed: the plain tree's links would hold on to its space.
+        *shown = (Look){0};
+        file = open_file(address.shelf, address.name, O_RDWR | O_TRUNC, 0);
+        return descriptor_cache_add(&objects->files, id, file) >= 0;
+    }
+    if (descriptor_cache_add(&objects->files, id, file) < 0 ||
+        !learn_created_look(objects, file, mode))
+        return false;
+    *shown = objects->created_look;
+    return true;
+}
+
+static bool vacate(const Address *address)
+{
+    return address->shelf >= 0 &&
+           (unlinkat(address->shelf, address->name, 0) == 0 || errno == ENOENT);
+}
+
+bool objects_make_symlink(Objects *objects, ObjectId id, Bytes target)
+{
+    g_autofree char *text = g_strndup((const char *)target.data, target.size);
+    Address address = address_of(objects, id, true);
+    return vacate(&address) && symlinkat(text, address.shelf, address.name) == 0;
+}
+
+bool objects_make_special(Objects *objects, ObjectId id, mode_t type)
+{
+    g_assert(type == S_IFIFO || type == S_IFSOCK);
+    Address address = address_of(objects, id, true);
+    return vacate(&address) && mknodat(address.shelf, address.name, type | 0600, 0) == 0;
+}
+
+bool objects_remove(Objects *objects, ObjectId id)
+{
+    descriptor_cache_drop(&objects->files, id);
+    Address address = address_of(objects, id, false);
+    return vacate(&address) || errno == ENOENT;
+}
+
+Descriptor objects_file(Objects *objects, ObjectId id)
+{
+    Descriptor file = descriptor_cache_find(&objects->files, id);
+    if (file >= 0)
+        return file;
+    Address address = address_of(objects, id, false);
+    if (address.shelf < 0)
+        return -1;
+    return descriptor_cache_add(&objects->files, id,
+                                open_file(address.shelf, address.name, O_RDWR, 0));
+}
+
+bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted, Look *shown)
+{
+    if (type == S_IFREG) {
+        Descriptor file = objects_file(objects, id);
+        return file >= 0 && look_change(file, NULL, false, wanted, shown);
+    }
+    Address address = address_of(objects, id, false);
+    return address.shelf >= 0 &&
+           look_change(address.shelf, address.name, type == S_IFLNK, wanted, shown);
+}
+
+bool objects_link(Objects *objects, ObjectId id, Descriptor directory, const char *name)
+{
+    Address address = address_of(objects, id, false);
+    return address.shelf >= 0 && linkat(address.shelf, address.name, directory, name, 0) == 0;
+}
+
+bool objects_inode(Objects *objects, ObjectId id, ino_t *inode)
+{
+    Address address = address_of(objects, id, false);
+    struct stat status;
+    if (address.shelf < 0 ||
+        fstatat(address.shelf, address.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+    *inode = status.st_ino;
+    return true;
+}

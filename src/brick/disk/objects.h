@@ -1,0 +1,25 @@
+// The objects' files, by id. Directories and device nodes have none.
+// A function that fails leaves the cause in errno.
+#pragma once
+
+#include "brick/disk/look.h"
+
+typedef struct Objects Objects;
+
+Objects *objects_open(Descriptor private_directory);
+void objects_close(Objects *objects);
+
+// These three replace what an earlier run left under the id. The first sets `*shown`.
+bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown);
+bool objects_make_symlink(Objects *objects, ObjectId id, Bytes target);
+bool objects_make_special(Objects *objects, ObjectId id, mode_t type);
+// It need not exist.
+bool objects_remove(Objects *objects, ObjectId id);
+
+// A regular file, open to read and write; or -1. Borrowed until another is asked for.
+Descriptor objects_file(Objects *objects, ObjectId id);
+bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted, Look *shown);
+
+// Makes `name` in `directory` a hard link to the object.
+bool objects_link(Objects *objects, ObjectId id, Descriptor directory, const char *name);
+bool objects_inode(Objects *objects, ObjectId id, ino_t *inode);

@@ -1,0 +1,27 @@
+// The plain tree: the volume as ordinary files. It follows the index, and never fails the brick.
+#pragma once
+
+#include "brick/disk/index.h"
+#include "brick/disk/objects.h"
+
+typedef struct Tree Tree;
+
+// All but `private_directory` are borrowed for the tree's life. NULL with the cause in errno.
+// A new tree is adrift.
+Tree *tree_open(const char *brick_path, Descriptor root, Descriptor private_directory,
+                Database *index, Objects *objects);
+void tree_close(Tree *tree);
+
+Look tree_look_of(const Tree *tree, const Attributes *attributes);
+
+// Each of these follows a change that the index has had.
+void tree_make_special(Tree *tree, ObjectId id, uint32_t type);
+void tree_make_symlink(Tree *tree, ObjectId id, Bytes target);
+void tree_link(Tree *tree, const Link *link);
+void tree_unlink(Tree *tree, const Link *link);
+// `from` and `to` are the entries as they were before.
+void tree_move(Tree *tree, const Link *from, const Link *to, bool exchange);
+void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown);
+
+// If the tree is adrift, makes it agree with the index, which must have every change.
+void tree_mend(Tree *tree);
