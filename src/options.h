@@ -36,4 +36,6 @@ bool options_resolve(Options *options, unsigned bricks, GError **error);
 char *options_for_fuse(const Options *options);
 // The options in force by their first names, with sizes in bytes and times in seconds.
 json_t *options_to_json(const Options *options);
+// Such an object as NAME=VALUE texts, the way people type them. Free with g_strfreev.
+char **options_describe(const json_t *object);
 void options_print_help(FILE *out);

@@ -1,0 +1,20 @@
+// What mwfsctl does. Each command prints its own results and errors, and returns the exit status.
+#pragma once
+
+#include "options.h"
+
+#define EXIT_USAGE 2
+
+typedef struct Arguments {
+    const char *mount_point; // NULL if none was given
+    bool json;
+    bool watch;
+    bool wait;
+    unsigned bricks;
+    Options options;
+} Arguments;
+
+int command_status(Arguments *arguments);
+int command_sync(Arguments *arguments);
+int command_unmount(Arguments *arguments);
+int command_plan(Arguments *arguments);

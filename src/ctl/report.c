@@ -1,0 +1,141 @@
+// Scripts depend on these names: add to them, and never change one. mwfsctl(8) describes each.
+#include "ctl/report.h"
+
+#include "ctl/json.h"
+
+#include <unistd.h>
+
+static const struct {
+    const char *name;
+    const char *reason;
+} states[] = {
+    [MEMBER_IN_SERVICE] = {"in-service", NULL},
+    [MEMBER_ABSENT] = {"absent", "it was not there, or was silent, when the mount began"},
+    [MEMBER_BEHIND] = {"behind", "it missed more than the other bricks' journals hold"},
+    [MEMBER_FAILED] = {"failed", "its disk failed"},
+    [MEMBER_FENCED] = {"fenced", "it serves another mount now"},
+};
+
+static const char *address_of(const Report *report, BrickNumber number)
+{
+    for (unsigned i = 0; i < report->source_count; i++) {
+        if (report->sources[i].number == number)
+            return report->sources[i].address;
+    }
+    return NULL;
+}
+
+static json_t *brick_to_json(const Report *report, BrickNumber number)
+{
+    const MemberStatus *member = &report->status.replica.members[number - 1];
+    bool has_own_reason = member->state != MEMBER_IN_SERVICE && member->reason;
+    json_t *brick = json_object();
+    json_object_set_new(brick, "number", json_count(number));
+    json_object_set_new(brick, "address", json_printable(address_of(report, number)));
+    json_object_set_new(brick, "state", json_string(states[member->state].name));
+    json_object_set_new(
+        brick, "reason",
+        json_printable(has_own_reason ? member->reason : states[member->state].reason));
+    json_object_set_new(brick, "rank", member->rank ? json_count(member->rank) : json_null());
+    json_object_set_new(brick, "latency_seconds",
+                        member->latency ? json_real((double)member->latency / SECOND)
+                                        : json_null());
+    json_object_set_new(brick, "durable", json_count(member->durable));
+    json_object_set_new(brick, "applied", json_count(member->applied));
+    json_object_set_new(brick, "sent_bytes", json_count(member->bytes_sent));
+    return brick;
+}
+
+static json_t *bricks_to_json(const Report *report)
+{
+    json_t *bricks = json_array();
+    FOR_EACH_BRICK (number, brick_set_all(report->options->replica.bricks))
+        json_array_append_new(bricks, brick_to_json(report, number));
+    return bricks;
+}
+
+static json_t *refused_to_json(const Report *report)
+{
+    json_t *refused = json_array();
+    for (unsigned i = 0; i < report->source_count; i++) {
+        const SourceBrick *source = &report->sources[i];
+        if (source->number == 0)
+            json_array_append_new(refused,
+                                  json_pack("{so so}", "address", json_printable(source->address),
+                                            "reason", json_printable(source->refusal)));
+    }
+    return refused;
+}
+
+static json_t *stream_to_json(const ReplicaStatus *replica)
+{
+    json_t *stream = json_object();
+    json_object_set_new(stream, "id", json_count(replica->stream));
+    json_object_set_new(stream, "sent", json_count(replica->sent));
+    json_object_set_new(stream, "confirmed", json_count(replica->confirmed));
+    json_object_set_new(stream, "committed", json_count(replica->committed));
+    json_object_set_new(stream, "released", json_count(replica->released));
+    return stream;
+}
+
+static json_t *quorum_to_json(const ReplicaStatus *replica)
+{
+    json_t *quorum = json_object();
+    json_object_set_new(quorum, "confirms", json_count(replica->confirms));
+    json_object_set_new(quorum, "commits", json_count(replica->commits));
+    return quorum;
+}
+
+static json_t *space_to_json(const Space *space)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "total_bytes", json_count(space->total_bytes));
+    json_object_set_new(object, "free_bytes", json_count(space->free_bytes));
+    json_object_set_new(object, "total_inodes", json_count(space->total_inodes));
+    json_object_set_new(object, "free_inodes", json_count(space->free_inodes));
+    return object;
+}
+
+static json_t *counters_to_json(const Report *report)
+{
+    const ReplicaStatus *replica = &report->status.replica;
+    json_t *counters = json_object();
+    json_object_set_new(counters, "fuse_requests", json_count(report->fuse_requests));
+    json_object_set_new(counters, "fuse_writes", json_count(report->fuse_writes));
+    json_object_set_new(counters, "commit_requests", json_count(replica->commit_requests));
+    json_object_set_new(counters, "blocks_resent", json_count(replica->blocks_resent));
+    return counters;
+}
+
+static bool all_in_service(const Report *report)
+{
+    FOR_EACH_BRICK (number, brick_set_all(report->options->replica.bricks)) {
+        if (report->status.replica.members[number - 1].state != MEMBER_IN_SERVICE)
+            return false;
+    }
+    return true;
+}
+
+json_t *report_to_json(const Report *report)
+{
+    const FsStatus *status = &report->status;
+    json_t *refused = refused_to_json(report);
+    json_t *object = json_object();
+    json_object_set_new(object, "mount_point", json_printable(report->mount_point));
+    json_object_set_new(object, "volume", json_printable(report->volume_id));
+    json_object_set_new(object, "pid", json_integer(getpid()));
+    json_object_set_new(object, "version", json_string(MWFS_VERSION));
+    json_object_set_new(object, "healthy",
+                        json_boolean(all_in_service(report) && json_array_size(refused) == 0));
+    json_object_set_new(object, "options", options_to_json(report->options));
+    json_object_set_new(object, "pending_bytes", json_count(status->pending_bytes));
+    json_object_set_new(object, "buffered_bytes", json_count(status->buffered_bytes));
+    json_object_set_new(object, "waiting_calls", json_count(status->waiting_calls));
+    json_object_set_new(object, "stream", stream_to_json(&status->replica));
+    json_object_set_new(object, "quorum", quorum_to_json(&status->replica));
+    json_object_set_new(object, "space", space_to_json(&report->space));
+    json_object_set_new(object, "counters", counters_to_json(report));
+    json_object_set_new(object, "bricks", bricks_to_json(report));
+    json_object_set_new(object, "refused", refused);
+    return object;
+}

@@ -1,0 +1,12 @@
+// From the path that a person gave to the daemon behind it, with an error that says what to do.
+#pragma once
+
+#include "ctl/client.h"
+#include "ctl/mount_table.h"
+
+MountEntry *target_find(const char *path, GError **error);
+bool target_is_ours(const MountEntry *mount); // root's are all
+
+// The errors of these two begin with the mount point. The code is ENOTCONN if the mount is dead.
+ControlClient *target_connect(const MountEntry *mount, GError **error);
+json_t *target_ask(const MountEntry *mount, const char *command, GError **error);

@@ -1,0 +1,207 @@
+// mwfsctl: looks at and controls running mounts.
+#include "base/log.h"
+#include "ctl/commands.h"
+#include "quantity.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <signal.h>
+#include <string.h>
+
+typedef enum Flag {
+    FLAG_HELP = 'h',
+    FLAG_OPTIONS = 'o',
+    FLAG_VERSION = 'V',
+    // These have no short form.
+    FLAG_BRICKS = 'b',
+    FLAG_JSON = 'j',
+    FLAG_WAIT = 'w',
+    FLAG_WATCH = 'W',
+} Flag;
+
+static const struct option flags[] = {
+    {"help", no_argument, NULL, FLAG_HELP},
+    {"options", required_argument, NULL, FLAG_OPTIONS},
+    {"version", no_argument, NULL, FLAG_VERSION},
+    {"bricks", required_argument, NULL, FLAG_BRICKS},
+    {"json", no_argument, NULL, FLAG_JSON},
+    {"wait", no_argument, NULL, FLAG_WAIT},
+    {"watch", no_argument, NULL, FLAG_WATCH},
+    {0},
+};
+
+typedef struct Command {
+    const char *name;
+    const char *alias;
+    const char *synopsis;
+    const char *summary;
+    int (*run)(Arguments *arguments);
+    char flags[4]; // those that it takes, besides help and version
+    bool takes_mount_point;
+    bool needs_mount_point;
+} Command;
+
+static const Command commands[] = {
+    {.name = "status",
+     .synopsis = "[--json] [--watch] [--wait] [MOUNTPOINT]",
+     .summary = "Show one mount, or all. Exits 0 only if every brick is in service.",
+     .run = command_status,
+     .flags = {FLAG_JSON, FLAG_WATCH, FLAG_WAIT},
+     .takes_mount_point = true},
+    {.name = "sync",
+     .synopsis = "MOUNTPOINT",
+     .summary = "Wait until every brick in service has all earlier changes.",
+     .run = command_sync,
+     .takes_mount_point = true,
+     .needs_mount_point = true},
+    {.name = "unmount",
+     .alias = "umount",
+     .synopsis = "MOUNTPOINT",
+     .summary = "Sync, unmount, and wait for the daemon to end.",
+     .run = command_unmount,
+     .takes_mount_point = true,
+     .needs_mount_point = true},
+    {.name = "plan",
+     .synopsis = "--bricks N [-o OPTIONS] [--json]",
+     .summary = "Show the routes, traffic and failures tolerated, with no volume.",
+     .run = command_plan,
+     .flags = {FLAG_BRICKS, FLAG_OPTIONS, FLAG_JSON}},
+};
+
+static const Command *find_command(const char *name)
+{
+    for (const Command *command = commands; command < commands + G_N_ELEMENTS(commands);
+         command++) {
+        if (g_str_equal(name, command->name) || g_strcmp0(name, command->alias) == 0)
+            return command;
+    }
+    return NULL;
+}
+
+static bool takes_flag(const Command *command, int flag)
+{
+    return memchr(command->flags, flag, sizeof command->flags);
+}
+
+static int print_help(void)
+{
+    puts("Usage: mwfsctl COMMAND ...\n\nCommands:");
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        printf("  %s %s\n      %s\n", commands[i].name, commands[i].synopsis, commands[i].summary);
+    puts("\n  --help, --version\n\nExit status: 0 done, 1 failed, 2 wrong usage. See mwfsctl(8).");
+    return EXIT_SUCCESS;
+}
+
+static int print_command_help(const Command *command)
+{
+    printf("Usage: mwfsctl %s %s\n\n%s\n", command->name, command->synopsis, command->summary);
+    if (takes_flag(command, FLAG_OPTIONS)) {
+        putchar('\n');
+        options_print_help(stdout);
+    }
+    return EXIT_SUCCESS;
+}
+
+static int print_version(void)
+{
+    puts("mwfsctl " MWFS_VERSION);
+    return EXIT_SUCCESS;
+}
+
+static int refuse_usage(const Command *command, const char *problem, const char *word)
+{
+    log_error("%s %s; usage: mwfsctl %s %s", problem, word, command->name, command->synopsis);
+    return EXIT_USAGE;
+}
+
+static bool apply_flag(Arguments *arguments, int flag, const char *value, GError **error)
+{
+    if (flag == FLAG_OPTIONS)
+        return options_parse(&arguments->options, value, error);
+    if (flag == FLAG_BRICKS) {
+        uint64_t bricks = 0;
+        if (!parse_count(value, &bricks) || bricks < 1 || bricks > MAX_BRICKS)
+            return fail(error, EINVAL, "--bricks %s is not valid; give a number from 1 to %u",
+                        value, MAX_BRICKS);
+        arguments->bricks = (unsigned)bricks;
+    }
+    arguments->json |= flag == FLAG_JSON;
+    arguments->wait |= flag == FLAG_WAIT;
+    arguments->watch |= flag == FLAG_WATCH;
+    return true;
+}
+
+// `words` begins with the command's name.
+static int run_command(const Command *command, Arguments *arguments, int count, char **words)
+{
+    // With "-", operands come back in place as flag 1, so `words[at]` is the word being read.
+    for (int at = optind, flag; (flag = getopt_long(count, words, "-:ho:V", flags, NULL)) != -1;
+         at = optind) {
+        g_autoptr(GError) error = NULL;
+        if (flag == FLAG_HELP)
+            return print_command_help(command);
+        if (flag == FLAG_VERSION)
+            return print_version();
+        if (flag == ':')
+            return refuse_usage(command, "no value after", words[at]);
+        if (flag == 1 && command->takes_mount_point && !arguments->mount_point) {
+            arguments->mount_point = optarg;
+        } else if (!takes_flag(command, flag)) {
+            return refuse_usage(command, "unexpected", words[at]);
+        } else if (!apply_flag(arguments, flag, optarg, &error)) {
+            log_error("%s", error->message);
+            return EXIT_USAGE;
+        }
+    }
+    // What is left came after "--".
+    if (optind < count && command->takes_mount_point && !arguments->mount_point)
+        arguments->mount_point = words[optind++];
+    if (optind < count)
+        return refuse_usage(command, "unexpected", words[optind]);
+    if (command->needs_mount_point && !arguments->mount_point)
+        return refuse_usage(command, "missing", "MOUNTPOINT");
+    if (takes_flag(command, FLAG_BRICKS) && arguments->bricks == 0)
+        return refuse_usage(command, "missing", "--bricks");
+    return command->run(arguments);
+}
+
+static int refuse_command(const char *name)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        g_string_append_printf(names, "%s, ", commands[i].name);
+    if (name)
+        log_error("unknown command '%s'; give one of %sor --help", name, names->str);
+    else
+        log_error("missing command; give one of %sor --help", names->str);
+    return EXIT_USAGE;
+}
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2)
+        return refuse_command(NULL);
+    if (g_strv_contains((const char *[]){"--help", "-h", "help", NULL}, argv[1]))
+        return print_help();
+    if (g_strv_contains((const char *[]){"--version", "-V", NULL}, argv[1]))
+        return print_version();
+    const Command *command = find_command(argv[1]);
+    if (!command)
+        return refuse_command(argv[1]);
+    Arguments arguments = {.options = options_default()};
+    int status = run_command(command, &arguments, argc - 1, argv + 1);
+    options_clear(&arguments.options);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    // If a parent left it ignored, no child's exit status could be read.
+    signal(SIGCHLD, SIG_DFL);
+    int status = run(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        log_error("cannot write the output");
+        return EXIT_FAILURE;
+    }
+    return status;
+}
