@@ -23,6 +23,7 @@ threads = dependency('threads')
 xxhash = dependency('libxxhash', include_type: 'system')
 
 subdir('src')
+subdir('man')
 
 check = dependency('check', required: get_option('tests'), include_type: 'system')
 if check.found()

@@ -348,7 +348,8 @@ static char *describe_value(const Option *option, const json_t *value)
         return json_is_true(value) ? g_strdup(option->name) : NULL;
     if (json_is_string(value)) {
         g_autofree char *text = printable_text(json_string_value(value));
-        return g_strdup_printf("%s=%s", option->name, text);
+        const char *quote = strchr(text, ',') ? "\"" : "";
+        return g_strconcat(option->name, "=", quote, text, quote, NULL);
     }
     if (!kinds[option->kind].format || !(json_is_number(value) || json_is_boolean(value)))
         return NULL;

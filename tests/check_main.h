@@ -3,4 +3,7 @@
 
 #include <check.h>
 
+// An old name of ck_abort_msg, which would hide fail() of base/error.h.
+#undef fail
+
 void add_tests(TCase *tests);

@@ -1,0 +1,234 @@
+#include "check_main.h"
+
+#include "ctl/json.h"
+#include "ctl/plan_report.h"
+#include "ctl/report.h"
+#include "ctl/status_text.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static Options options;
+static SourceBrick sources[4];
+
+static void resolve(const char *text, unsigned bricks)
+{
+    options = options_default();
+    ck_assert(options_parse(&options, text, NULL) && options_resolve(&options, bricks, NULL));
+}
+
+// SOURCE lists the bricks in another order than their numbers.
+static Report healthy_report(void)
+{
+    resolve("confirms=2", 3);
+    sources[0] = (SourceBrick){"/c", 3, NULL};
+    sources[1] = (SourceBrick){"/a", 1, NULL};
+    sources[2] = (SourceBrick){"/b", 2, NULL};
+    ReplicaStatus replica = {
+        .stream = 4,
+        .sent = 40,
+        .confirmed = 39,
+        .committed = 38,
+        .released = 30,
+        .confirms = 2,
+        .commits = 2,
+        .commit_requests = 11,
+        .blocks_resent = 12,
+        .members =
+            {{.rank = 2, .latency = 1500000, .durable = 39, .applied = 38, .bytes_sent = MIB},
+             {.rank = 1, .latency = 250000, .durable = 38, .applied = 30},
+             {.rank = 3, .applied = 37}},
+    };
+    return (Report){
+        .mount_point = "/mnt/x",
+        .volume_id = "v-1",
+        .options = &options,
+        .sources = sources,
+        .source_count = 3,
+        .status = {.pending_bytes = 512 * KIB,
+                   .buffered_bytes = 3 * MIB / 2,
+                   .waiting_calls = 5,
+                   .replica = replica},
+        .space = {.total_bytes = 8 * GIB, .free_bytes = GIB, .total_inodes = 90, .free_inodes = 80},
+        .fuse_requests = 100,
+        .fuse_writes = 60,
+    };
+}
+
+// `expected` has ' for ".
+static void assert_json(const json_t *value, const char *expected)
+{
+    g_autofree char *line = json_to_line(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    ck_assert_str_eq(g_strdelimit(g_strchomp(line), "\"", '\''), expected);
+}
+
+static void assert_text(const Report *report, const char *pattern)
+{
+    g_autoptr(json_t) status = report_to_json(report);
+    g_autofree char *text = status_to_text(status);
+    ck_assert_msg(g_pattern_match_simple(pattern, text), "%s", text);
+}
+
+START_TEST(the_json_keeps_its_names)
+{
+    Report report = healthy_report();
+    g_autoptr(json_t) status = report_to_json(&report);
+    ck_assert_uint_eq(json_get_count(status, "pid"), (uint64_t)getpid());
+    ck_assert_str_eq(json_get_text(status, "version", ""), MWFS_VERSION);
+    ck_assert_uint_eq(json_get_count(json_object_get(status, "options"), "confirms"), 2);
+    json_object_del(status, "pid");
+    json_object_del(status, "version");
+    json_object_del(status, "options");
+    assert_json(
+        status,
+        "{'mount_point':'/mnt/x','volume':'v-1','healthy':true,'pending_bytes':524288,"
+        "'buffered_bytes':1572864,'waiting_calls':5,"
+        "'stream':{'id':4,'sent':40,'confirmed':39,'committed':38,'released':30},"
+        "'quorum':{'confirms':2,'commits':2},"
+        "'space':{'total_bytes':8589934592,'free_bytes':1073741824,'total_inodes':90,"
+        "'free_inodes':80},"
+        "'counters':{'fuse_requests':100,'fuse_writes':60,'commit_requests':11,'blocks_resent':12},"
+        "'bricks':[{'number':1,'address':'/a','state':'in-service','reason':null,'rank':2,"
+        "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576},"
+        "{'number':2,'address':'/b','state':'in-service','reason':null,'rank':1,"
+        "'latency_seconds':0.00025,'durable':38,'applied':30,'sent_bytes':0},"
+        "{'number':3,'address':'/c','state':'in-service','reason':null,'rank':3,"
+        "'latency_seconds':null,'durable':0,'applied':37,'sent_bytes':0}],'refused':[]}");
+}
+END_TEST
+
+START_TEST(the_text_has_a_verdict_then_fill_options_and_bricks)
+{
+    Report report = healthy_report();
+    assert_text(&report, "/mnt/x: healthy, 3 of 3 bricks in service\n"
+                         "  window         512K of 1M\n"
+                         "  commit buffer  1.5M of 64M\n"
+                         "  waiting calls  5\n"
+                         "  blocks         40 sent, 39 confirmed, 38 committed\n"
+                         "  bricks needed  2 to confirm, 2 to commit\n"
+                         "  free space     1G of 8G\n"
+                         "  volume         v-1, stream 4, pid *\n"
+                         "  options        window=1M * confirms=2 *timeout=1min\n"
+                         "\n"
+                         "  BRICK  STATE       RANK  LATENCY  LAG  SENT  ADDRESS\n"
+                         "  1      in-service  2     1.5ms    0    1M    /a\n"
+                         "  2      in-service  1     250us    8    0     /b\n"
+                         "  3      in-service  3     -        1    0     /c\n");
+}
+END_TEST
+
+static const struct {
+    MemberStatus member;
+    const char *pattern;
+} outages[] = {
+    {{.state = MEMBER_ABSENT}, "*  absent  *Brick 2 is out: it was not there*Bring it back*"},
+    {{.state = MEMBER_BEHIND}, "*  behind  *Brick 2 is out: it missed*out of date*"},
+    {{.state = MEMBER_FAILED, .reason = "No space"}, "*  failed  *is out: No space\n*Mend*"},
+    {{.state = MEMBER_FENCED}, "*  fenced  *Brick 2 is out: it serves another*Unmount here*"},
+};
+
+START_TEST(a_brick_that_is_out_comes_with_a_cause_and_a_cure)
+{
+    Report report = healthy_report();
+    report.status.replica.members[1] = outages[_i].member;
+    assert_text(&report, "/mnt/x: DEGRADED, 2 of 3 bricks in service\n*");
+    assert_text(&report, outages[_i].pattern);
+    report.status.replica.members[2] = outages[_i].member;
+    assert_text(&report, "/mnt/x: CANNOT WRITE, 1 of 3 bricks in service; writing needs 2\n*");
+}
+END_TEST
+
+START_TEST(a_refused_brick_spoils_the_verdict_and_any_name_stays_text)
+{
+    Report report = healthy_report();
+    report.mount_point = "/mnt/\xc3\xa9\n";
+    sources[report.source_count++] = (SourceBrick){"/d\xff\x1b[2J", 0, "is empty; mount its disk"};
+    g_autoptr(json_t) status = report_to_json(&report);
+    ck_assert(json_is_false(json_object_get(status, "healthy")));
+    assert_json(json_object_get(status, "refused"),
+                "[{'address':'/d\\\\xff\\\\x1b[2J','reason':'is empty; mount its disk'}]");
+    assert_text(&report, "/mnt/\xc3\xa9\\x0a: DEGRADED, 3 of 3 bricks in service, 1 refused\n*"
+                         "brick /d\\xff\\x1b[2J is empty; mount its disk\n");
+}
+END_TEST
+
+START_TEST(a_member_that_source_leaves_out_has_no_address)
+{
+    Report report = healthy_report();
+    report.source_count = 2;
+    report.status.replica.members[1] = (MemberStatus){.state = MEMBER_ABSENT};
+    g_autoptr(json_t) status = report_to_json(&report);
+    const json_t *brick = json_array_get(json_object_get(status, "bricks"), 1);
+    assert_json(json_object_get(brick, "address"), "null");
+    assert_json(json_object_get(brick, "rank"), "null");
+}
+END_TEST
+
+START_TEST(a_status_of_another_shape_is_still_shown)
+{
+    g_autoptr(json_t) status =
+        json_loads("{\"mount_point\":\"\\u001b\",\"options\":{\"window\":-1,\"key\":3,\"timeout\":"
+                   "1e300},\"stream\":7,\"bricks\":[1,{\"state\":\"healing\\u001b\"}]}",
+                   0, NULL);
+    g_autofree char *text = status_to_text(status);
+    ck_assert_ptr_nonnull(strstr(text, "healing\\x1b"));
+    ck_assert_ptr_null(strchr(text, '\x1b'));
+}
+END_TEST
+
+static const struct {
+    unsigned bricks;
+    const char *options;
+    const char *sent;
+    const char *tolerated;
+} outlooks[] = {
+    {1, "", "{'mount':1,'bricks':0}", "{'writing':0,'mounting':0,'confirmed':0,'committed':0}"},
+    {2, "confirms=2,min-confirms=1", "{'mount':1,'bricks':1}",
+     "{'writing':1,'mounting':0,'confirmed':1,'committed':1}"},
+    {3, "multi-write=0", "{'mount':3,'bricks':0}",
+     "{'writing':1,'mounting':1,'confirmed':0,'committed':1}"},
+    {7, "multi-write=3,redundancy=2,confirms=5", "{'mount':2,'bricks':5}",
+     "{'writing':2,'mounting':2,'confirmed':4,'committed':4}"},
+};
+
+START_TEST(a_plan_counts_traffic_and_failures)
+{
+    resolve(outlooks[_i].options, outlooks[_i].bricks);
+    g_autoptr(json_t) plan = plan_to_json(&options);
+    assert_json(json_object_get(plan, "sent_per_byte"), outlooks[_i].sent);
+    assert_json(json_object_get(plan, "failures_tolerated"), outlooks[_i].tolerated);
+}
+END_TEST
+
+START_TEST(a_plan_shows_its_routes)
+{
+    resolve("multi-write=2,confirms=2,map=200", 3);
+    g_autoptr(json_t) plan = plan_to_json(&options);
+    assert_json(json_object_get(plan, "ranking"), "[3,1,2]");
+    assert_json(json_object_get(plan, "routes"),
+                "[{'entries':[{'brick':3,'duty':[1,2],'count':2}]},"
+                "{'entries':[{'brick':1,'duty':[2,3],'count':2}]}]");
+    g_autofree char *text = plan_to_text(&options);
+    ck_assert_msg(g_pattern_match_simple("3 bricks with multi-write=2,*\n"
+                                         "  BRICK  RANK  S1           S2\n"
+                                         "  1      2     via 3        in(2) > 2,3\n"
+                                         "  2      3     via 3        via 1\n"
+                                         "  3      1     in(2) > 1,2  via 1\n"
+                                         "*by the mount    1\n  between bricks  2\n*",
+                                         text),
+                  "%s", text);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_test(tests, the_json_keeps_its_names);
+    tcase_add_test(tests, the_text_has_a_verdict_then_fill_options_and_bricks);
+    tcase_add_loop_test(tests, a_brick_that_is_out_comes_with_a_cause_and_a_cure, 0,
+                        G_N_ELEMENTS(outages));
+    tcase_add_test(tests, a_refused_brick_spoils_the_verdict_and_any_name_stays_text);
+    tcase_add_test(tests, a_member_that_source_leaves_out_has_no_address);
+    tcase_add_test(tests, a_status_of_another_shape_is_still_shown);
+    tcase_add_loop_test(tests, a_plan_counts_traffic_and_failures, 0, G_N_ELEMENTS(outlooks));
+    tcase_add_test(tests, a_plan_shows_its_routes);
+}
