@@ -3,4 +3,19 @@ source_root = include_directories('.')
 
 subdir('base')
 subdir('wire')
+subdir('brick')
 subdir('brick/disk')
+subdir('replica')
+subdir('wb')
+subdir('fs')
+
+options_deps = [replica, jansson]
+options = declare_dependency(
+  dependencies: options_deps,
+  link_with: static_library('options',
+    'option_table.c', 'options.c', 'quantity.c',
+    dependencies: options_deps))
+
+subdir('ctl')
+
+executable('mwfsctl', 'mwfsctl.c', dependencies: ctl, install: true)

@@ -74,20 +74,24 @@ typedef struct ListArguments {
     uint32_t limit;
 } ListArguments;
 
+typedef struct Call Call;
+typedef struct Fs Fs;
+
 // The filesystem's own notes on a call in progress. The caller leaves them zero.
 typedef struct CallProgress {
     GList link;
+    int (*work)(Fs *fs, Call *call);
     Waiter waiter;
     struct Fetch *fetch;
     GBytes *fetched;
     void *owned_arguments;
+    GBytes *owned_output;
     Nanos started;
     ObjectId referenced;
-    bool needs_room;
-    bool awaited_space;
+    Cookie listed;
+    bool awaited;
 } CallProgress;
 
-typedef struct Call Call;
 struct Call {
     CallType type;
     Caller caller;

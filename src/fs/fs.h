@@ -8,8 +8,6 @@
 #include "wb/config.h"
 #include "wire/message.h"
 
-typedef struct Fs Fs;
-
 typedef struct FsConfig {
     WbConfig wb;
     ReplicaConfig replica;

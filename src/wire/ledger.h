@@ -27,3 +27,9 @@ typedef struct Ledger {
 } Ledger;
 
 void codec_ledger(Codec *codec, Ledger *ledger);
+
+// Its id is 0 if the ledger has no stream yet.
+static inline StreamState *ledger_newest(Ledger *ledger)
+{
+    return &ledger->streams[MAX(ledger->stream_count, 1) - 1];
+}

@@ -46,9 +46,13 @@ typedef struct Space {
     uint64_t filesystem; // equal for bricks that share one
 } Space;
 
+// On a small disk, neither the blocks that wait to be applied nor those that wait for a checkpoint
+// take more than one part in this many.
+#define JOURNAL_SHARE_OF_DISK 32
+
 typedef struct Welcome {
-    StreamId finished; // this stream and all before it are ended and applied
-    StreamId newest;   // `finished`, or the one after it
+    Position finished; // the end of the newest stream that is ended and applied
+    StreamId newest;   // that stream, or the one after it
     uint64_t max_file_bytes;
 } Welcome;
 
@@ -78,6 +82,9 @@ typedef struct Confirm {
     BlockNumber number;
     Holders holders;
 } Confirm;
+
+// A probe names no more gaps than this at a time.
+#define MAX_GAPS_NAMED 1024
 
 typedef struct Commit {
     BlockNumber through; // put all up to here on disk

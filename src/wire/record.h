@@ -75,3 +75,19 @@ void codec_range(Codec *codec, Range *range);
 size_t record_size(const Record *record);
 // Reads the next record. False at the end, and on bad input, which sets `reader->failed`.
 bool record_next(Codec *reader, Record *record);
+
+static inline uint64_t range_end(Range range)
+{
+    return range.offset + range.length;
+}
+
+// Empty unless `end` is past `offset`.
+static inline Range range_between(uint64_t offset, uint64_t end)
+{
+    return (Range){offset, end > offset ? end - offset : 0};
+}
+
+static inline Range range_overlap(Range a, Range b)
+{
+    return range_between(MAX(a.offset, b.offset), MIN(range_end(a), range_end(b)));
+}

@@ -33,22 +33,6 @@ bool chunks_first_unsummed(Database *index, Chunk *chunk, GError **error);
 // The first longest run of allocated pages among those that `within` touches; length 0 if none.
 bool chunks_first_run(Database *index, ObjectId id, Range within, Range *run, GError **error);
 
-static inline uint64_t range_end(Range range)
-{
-    return range.offset + range.length;
-}
-
-// Empty if `end` is not past `start`.
-static inline Range range_between(uint64_t start, uint64_t end)
-{
-    return (Range){start, end > start ? end - start : 0};
-}
-
-static inline Range range_overlap(Range a, Range b)
-{
-    return range_between(MAX(a.offset, b.offset), MIN(range_end(a), range_end(b)));
-}
-
 static inline Range chunk_range(uint64_t number)
 {
     return (Range){number * CHUNK_BYTES, CHUNK_BYTES};

@@ -1,0 +1,175 @@
+// A brick's part in opening, sealing and ending streams: it is an acceptor in single-decree Paxos,
+// and the value agreed on is a stream's last block.
+#include "brick/state.h"
+
+#include <string.h>
+
+StreamState *current_stream(Brick *brick)
+{
+    return ledger_newest(&brick->ledger);
+}
+
+static StreamState *find_stream(Brick *brick, StreamId id)
+{
+    for (uint32_t i = 0; i < brick->ledger.stream_count; i++)
+        if (brick->ledger.streams[i].id == id)
+            return &brick->ledger.streams[i];
+    return NULL;
+}
+
+bool stream_is_live(Brick *brick, StreamId id)
+{
+    const StreamState *stream = current_stream(brick);
+    return id != 0 && stream->id == id && stream->fence == 0 && !stream->ended;
+}
+
+bool stream_is_finished(Brick *brick)
+{
+    const StreamState *stream = current_stream(brick);
+    return stream->id == 0 ||
+           (brick->synced.id == stream->id && brick->synced.ended &&
+            position_within((Position){stream->id, stream->committed}, brick->applying.checkpoint));
+}
+
+// Takes up the stream if it is the next one. NULL if it is further on, or forgotten.
+static StreamState *find_or_begin_stream(Brick *brick, StreamId id)
+{
+    if (id != current_stream(brick)->id + 1 || !stream_is_finished(brick))
+        return find_stream(brick, id);
+
+    Ledger *ledger = &brick->ledger;
+    if (ledger->stream_count == LEDGER_STREAMS) {
+        ledger->stream_count--;
+        memmove(ledger->streams, ledger->streams + 1, ledger->stream_count * sizeof(StreamState));
+    }
+    ledger->streams[ledger->stream_count++] = (StreamState){.id = id};
+    holding_clear(&brick->holding);
+    holding_init(&brick->holding, 0);
+    brick->durable = brick->released = brick->syncing.first = brick->syncing.last = 0;
+    brick->mount = brick->ender = 0;
+    return current_stream(brick);
+}
+
+static Message reply_to(const Message *request, MessageType type)
+{
+    return (Message){.type = type, .stream = request->stream, .ballot = request->ballot};
+}
+
+void refuse(Brick *brick, PeerId to, const Message *request)
+{
+    const StreamState *stream = find_stream(brick, request->stream);
+    Message reply = reply_to(request, MESSAGE_REFUSED);
+    reply.fence = stream ? stream->fence : 0;
+    brick_send(brick, to, reply);
+}
+
+void send_welcome(Brick *brick)
+{
+    StreamId newest = current_stream(brick)->id;
+    const StreamState *finished = find_stream(brick, newest - !stream_is_finished(brick));
+    Welcome welcome = {.newest = newest, .max_file_bytes = brick->max_file_bytes};
+    if (finished)
+        welcome.finished = (Position){finished->id, finished->committed};
+    brick_send(brick, brick->greeter, (Message){.type = MESSAGE_WELCOME, .welcome = welcome});
+}
+
+void on_open(Brick *brick, PeerId from, const Message *request)
+{
+    StreamState *stream = find_or_begin_stream(brick, request->stream);
+    if (!stream_is_live(brick, request->stream) ||
+        (stream->owner != 0 && stream->owner != request->owner)) {
+        refuse(brick, from, request);
+        return;
+    }
+    stream->owner = request->owner;
+    brick->mount = from;
+    Message reply = reply_to(request, MESSAGE_OPENED);
+    reply.progress = progress_of(brick);
+    promise(brick, from, reply);
+}
+
+// Raises the fence to the request's ballot, or refuses it. An ended stream needs no fence.
+static StreamState *admit_sealer(Brick *brick, PeerId from, const Message *request)
+{
+    StreamState *stream = find_or_begin_stream(brick, request->stream);
+    if (!stream || request->ballot == 0 || (!stream->ended && request->ballot < stream->fence)) {
+        refuse(brick, from, request);
+        return NULL;
+    }
+    stream->fence = MAX(stream->fence, request->ballot);
+    return stream;
+}
+
+void on_fence(Brick *brick, PeerId from, const Message *request)
+{
+    const StreamState *stream = admit_sealer(brick, from, request);
+    if (!stream)
+        return;
+    bool current = stream == current_stream(brick);
+    g_autoptr(GBytes) held = current ? holding_list(&brick->holding) : NULL;
+    Message reply = reply_to(request, MESSAGE_FENCED);
+    reply.fenced = (Fenced){*stream, current ? brick->holding.applied : stream->committed};
+    reply.payload = held;
+    promise(brick, from, reply);
+}
+
+void send_fetched(Brick *brick, PeerId to, const Message *request, Block *block)
+{
+    Message reply = reply_to(request, MESSAGE_FETCHED);
+    reply.number = request->number;
+    reply.block = block;
+    brick_send(brick, to, reply);
+}
+
+void on_fetch(Brick *brick, PeerId from, const Message *request)
+{
+    const StreamState *stream = admit_sealer(brick, from, request);
+    if (!stream)
+        return;
+    const Held *held =
+        stream == current_stream(brick) ? holding_find(&brick->holding, request->number) : NULL;
+    if (held && held->block) {
+        send_fetched(brick, from, request, held->block);
+        return;
+    }
+    brick_submit(brick, (Job){.type = JOB_LOAD,
+                              .position = {request->stream, request->number},
+                              .cause = message_copy(request),
+                              .peer = from});
+}
+
+void on_accept(Brick *brick, PeerId from, const Message *request)
+{
+    StreamState *stream = admit_sealer(brick, from, request);
+    if (!stream)
+        return;
+    // After a refusal the sealer starts again, and then learns the end or copies what is missing.
+    if (stream->ended || brick->holding.whole < request->number) {
+        refuse(brick, from, request);
+        return;
+    }
+    stream->accepted_ballot = request->ballot;
+    stream->accepted_end = request->number;
+    promise(brick, from, reply_to(request, MESSAGE_ACCEPTED));
+}
+
+// An end that stands is a fact, so no fence keeps it out.
+void on_end(Brick *brick, PeerId from, const Message *request)
+{
+    StreamState *stream = find_stream(brick, request->stream);
+    if (stream && (stream != current_stream(brick) || stream_is_finished(brick))) {
+        brick_send(brick, from, (Message){.type = MESSAGE_FINISHED, .stream = request->stream});
+        return;
+    }
+    if (!stream || request->number > brick->holding.whole || request->number < stream->committed) {
+        refuse(brick, from, request);
+        return;
+    }
+    brick->ender = from;
+    if (!stream->ended) {
+        stream->ended = true;
+        stream->committed = request->number;
+        brick->syncing.wanted = true;
+    }
+    want_durable(brick, request->number);
+}

@@ -1,0 +1,129 @@
+// Commits. One sync runs at a time and covers all that came before it, so requests that arrive
+// meanwhile share the next one.
+#include "brick/state.h"
+
+void note_marks(Brick *brick, Marks marks)
+{
+    StreamState *stream = current_stream(brick);
+    stream->committed = MAX(stream->committed, marks.committed);
+    brick->released = MAX(brick->released, marks.released);
+}
+
+void want_durable(Brick *brick, BlockNumber through)
+{
+    Syncing *syncing = &brick->syncing;
+    syncing->last = MAX(syncing->last, through);
+    if (syncing->first <= brick->durable)
+        syncing->first = syncing->last;
+}
+
+static void promise_free(void *item)
+{
+    Promise *made = item;
+    message_free(made->message);
+    g_free(made);
+}
+
+void promise(Brick *brick, PeerId to, Message message)
+{
+    brick->syncing.wanted = true;
+    // A peer that asks again, as it does while a disk hangs, needs only the newest reply.
+    for (GList *link = brick->syncing.promises.head; link; link = link->next) {
+        Promise *earlier = link->data;
+        if (earlier->to == to && earlier->message->type == message.type) {
+            message_free(earlier->message);
+            earlier->message = message_copy(&message);
+            return;
+        }
+    }
+    Promise made = {to, message_copy(&message)};
+    g_queue_push_tail(&brick->syncing.promises, g_memdup2(&made, sizeof made));
+}
+
+void drop_promises(Brick *brick)
+{
+    g_queue_clear_full(&brick->syncing.promises, promise_free);
+    g_queue_clear_full(&brick->syncing.kept, promise_free);
+}
+
+Progress progress_of(const Brick *brick)
+{
+    return (Progress){
+        .verifier = brick->verifier,
+        .held = brick->holding.gapless,
+        .durable = brick->durable,
+        .applied = brick->holding.applied,
+        .space = brick->space,
+    };
+}
+
+// Past a fence the brick may hold a sealer's copies, which the old mount must not count.
+void send_progress(Brick *brick, GBytes *gaps)
+{
+    StreamId stream = current_stream(brick)->id;
+    if (stream_is_live(brick, stream))
+        brick_send(brick, brick->mount,
+                   (Message){.type = MESSAGE_PROGRESS,
+                             .stream = stream,
+                             .progress = progress_of(brick),
+                             .payload = gaps});
+}
+
+static void answer_probe(Brick *brick, BlockNumber sent)
+{
+    g_autoptr(GBytes) gaps = holding_list_gaps(&brick->holding, sent, MAX_GAPS_NAMED);
+    send_progress(brick, gaps);
+    if (!brick->measuring) {
+        brick->measuring = true;
+        brick_submit(brick, (Job){.type = JOB_MEASURE});
+    }
+}
+
+void on_commit(Brick *brick, PeerId from, const Message *request)
+{
+    if (!stream_is_live(brick, request->stream)) {
+        refuse(brick, from, request);
+        return;
+    }
+    const Commit *commit = &request->commit;
+    Syncing *syncing = &brick->syncing;
+    brick->mount = from;
+    note_marks(brick, commit->marks);
+    want_durable(brick, commit->through);
+    const StreamState *written =
+        syncing->running ? ledger_newest(&syncing->ledger) : &brick->synced;
+    if (commit->apply && written->committed < commit->marks.committed)
+        syncing->wanted = true;
+    if (commit->probe)
+        answer_probe(brick, commit->sent);
+}
+
+void sync_if_needed(Brick *brick)
+{
+    Syncing *syncing = &brick->syncing;
+    bool can_meet_request =
+        syncing->first > brick->durable && syncing->first <= brick->holding.whole;
+    if (syncing->running || !(syncing->wanted || can_meet_request))
+        return;
+    syncing->running = true;
+    syncing->wanted = false;
+    syncing->through = brick->holding.whole;
+    syncing->ledger = brick->ledger;
+    syncing->kept = syncing->promises;
+    g_queue_init(&syncing->promises);
+    brick_submit(brick, (Job){.type = JOB_SYNC, .ledger = &syncing->ledger});
+}
+
+void on_synced(Brick *brick)
+{
+    Syncing *syncing = &brick->syncing;
+    syncing->running = false;
+    brick->synced = *ledger_newest(&syncing->ledger);
+    if (brick->synced.id == current_stream(brick)->id && syncing->through > brick->durable) {
+        brick->durable = syncing->through;
+        want_durable(brick, syncing->last);
+        send_progress(brick, NULL);
+    }
+    for (Promise *kept; (kept = g_queue_pop_head(&syncing->kept)); promise_free(kept))
+        brick_send(brick, kept->to, *kept->message);
+}

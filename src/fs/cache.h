@@ -1,0 +1,73 @@
+// What the mount knows of the volume: inodes, and the names in directories.
+//
+// An item that has been changed is pinned until its block is settled, that is until no answer from
+// a brick can show the volume without it. So what is in the cache is always right, and what is not
+// in it is right in any answer. Other items stay while the kernel holds them, or as room allows.
+#pragma once
+
+#include "fs/overlay.h"
+
+typedef struct CacheItem {
+    GList link;
+    BlockNumber changed; // 0 once settled
+    bool is_name;
+} CacheItem;
+
+typedef struct Directory {
+    GHashTable *by_text;
+    GTree *by_cookie;
+    // Every name whose cookie is above `known_from` and at most `known_through` is here.
+    Cookie known_from;
+    Cookie known_through;
+} Directory;
+
+typedef struct Inode {
+    CacheItem item;
+    Attributes attributes;
+    uint64_t references;
+    // Each of these is NULL until it is needed.
+    Directory *directory;
+    GTree *overlay;
+    GArray *pages;         // of a sparse file
+    uint64_t pages_loaded; // `pages` is right below this offset
+    GTree *xattrs;         // GBytes by name
+    GBytes *target;
+} Inode;
+
+typedef struct Name {
+    CacheItem item;
+    Inode *parent;
+    ObjectId child; // 0: there is no such name
+    Cookie cookie;
+    char text[];
+} Name;
+
+typedef struct Cache {
+    GHashTable *inodes;
+    Overlays overlays;
+    GQueue changed; // in the order of their blocks
+    GQueue spare;   // least recently used first
+} Cache;
+
+void cache_init(Cache *cache);
+void cache_clear(Cache *cache);
+
+// These two count as a use.
+Inode *cache_find(Cache *cache, ObjectId id);
+Name *cache_find_name(Cache *cache, Inode *parent, const char *text);
+// Gives the inode that is there already, unchanged, if one is.
+Inode *cache_add(Cache *cache, const Attributes *attributes);
+Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId child, Cookie cookie);
+
+void cache_set_references(Cache *cache, Inode *inode, uint64_t references);
+void cache_pin(Cache *cache, CacheItem *item, BlockNumber changed);
+void cache_settle(Cache *cache, BlockNumber settled);
+void cache_trim(Cache *cache, unsigned spare_limit);
+
+Directory *directory_of(Inode *inode);
+bool directory_is_whole(const Directory *directory);
+void directory_learn(Directory *directory, Cookie from, Cookie through);
+// The first cached name with a cookie above `after`, or NULL.
+Name *directory_next(const Directory *directory, Cookie after);
+
+GTree *xattrs_new(void);

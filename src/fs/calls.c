@@ -1,0 +1,166 @@
+// A call's life: it is run, waits for one thing at a time (a fetch, room in the commit buffer, or
+// write-behind), and is done exactly once.
+#include "fs/state.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+static int work_wait(Fs *fs, Call *call)
+{
+    if (call->progress.awaited)
+        return 0;
+    call->progress.awaited = true;
+    BlockNumber block = wb_last_block(fs->wb);
+    Stage stage = call->type == CALL_SYNC ? STAGE_RELEASED : STAGE_COMMITTED;
+    if (call->type == CALL_FLUSH) {
+        Inode *inode;
+        TRY(need_held(fs, call->id, &inode));
+        block = inode->item.changed;
+        stage = STAGE_CONFIRMED;
+    }
+    return wb_wait(fs->wb, &call->progress.waiter, block, stage) ? WAIT : 0;
+}
+
+static const struct {
+    Work *work;
+    bool changes;
+} kinds[] = {
+    [CALL_LOOKUP] = {work_lookup, false},      [CALL_MAKE] = {work_make, true},
+    [CALL_LINK] = {work_link, true},           [CALL_UNLINK] = {work_remove, true},
+    [CALL_RMDIR] = {work_remove, true},        [CALL_RENAME] = {work_rename, true},
+    [CALL_LIST] = {work_list, false},          [CALL_READLINK] = {work_readlink, false},
+    [CALL_GETATTR] = {work_getattr, false},    [CALL_SETATTR] = {work_setattr, true},
+    [CALL_READ] = {work_read, false},          [CALL_WRITE] = {work_write, true},
+    [CALL_FALLOCATE] = {work_fallocate, true}, [CALL_SEEK] = {work_seek, false},
+    [CALL_GETXATTR] = {work_getxattr, false},  [CALL_LISTXATTR] = {work_listxattr, false},
+    [CALL_SETXATTR] = {work_setxattr, true},   [CALL_REMOVEXATTR] = {work_removexattr, true},
+    [CALL_FLUSH] = {work_wait, false},         [CALL_FSYNC] = {work_wait, false},
+    [CALL_SYNC] = {work_wait, false},
+};
+
+// Attributes are taken as the call ends: older ones could make a size go down in the kernel.
+static void finish(Fs *fs, Call *call, int error)
+{
+    CallProgress progress = call->progress;
+    GArray *entries = call->entries;
+    g_queue_unlink(&fs->calls, &call->progress.link);
+    Inode *inode = cache_find(&fs->cache, progress.referenced ? progress.referenced : call->id);
+    if (inode)
+        call->attributes = inode->attributes;
+    if (inode && error && progress.referenced)
+        drop_references(fs, inode, 1);
+
+    call->error = error;
+    call->done(call);
+    g_clear_pointer(&entries, g_array_unref);
+    g_bytes_unref(progress.fetched);
+    g_bytes_unref(progress.owned_output);
+    g_free(progress.owned_arguments);
+}
+
+static const void *move_argument(uint8_t **room, const void *argument, size_t size)
+{
+    if (size == 0)
+        return argument;
+    const void *copy = memcpy(*room, argument, size);
+    *room += size;
+    return copy;
+}
+
+// The arguments were only borrowed. A write that is in the stream needs its data no more.
+static void own_arguments(Call *call)
+{
+    if (call->progress.owned_arguments)
+        return;
+    size_t name_size = call->name ? strlen(call->name) + 1 : 0;
+    size_t other_size = call->other_name ? strlen(call->other_name) + 1 : 0;
+    size_t data_size = call->changed ? 0 : call->data.size;
+    uint8_t *room = call->progress.owned_arguments =
+        g_malloc(name_size + other_size + data_size + 1);
+    call->name = move_argument(&room, call->name, name_size);
+    call->other_name = move_argument(&room, call->other_name, other_size);
+    call->data.data = data_size ? move_argument(&room, call->data.data, data_size) : NULL;
+}
+
+static void work_on(Fs *fs, Call *call)
+{
+    int result = call->progress.work(fs, call);
+    if (result == WAIT || call->progress.waiter.queue)
+        own_arguments(call);
+    else
+        finish(fs, call, result);
+}
+
+static void run(Fs *fs, Call *call)
+{
+    bool changes = kinds[call->type].changes;
+    if (call->error || call->changed) {
+        finish(fs, call, call->error);
+    } else if (changes && replica_is_stalled(fs->replica)) {
+        finish(fs, call, EIO);
+    } else if (changes && (fs->held_back.length > 0 || !wb_make_room(fs->wb, call->data.size))) {
+        own_arguments(call);
+        g_queue_push_tail(&fs->held_back, call);
+    } else {
+        work_on(fs, call);
+    }
+}
+
+void calls_start(Fs *fs, Call *call, Work *work)
+{
+    call->progress = (CallProgress){
+        .link.data = call,
+        .work = work ? work : kinds[call->type].work,
+        .started = fs->config.clock->steady,
+    };
+    g_queue_push_tail_link(&fs->calls, &call->progress.link);
+    run(fs, call);
+}
+
+void calls_abandon(Fs *fs, Call *call, int error)
+{
+    fetch_cancel(fs, call);
+    waiter_move(&call->progress.waiter, NULL);
+    g_queue_remove(&fs->runnable, call);
+    g_queue_remove(&fs->held_back, call);
+    finish(fs, call, error);
+}
+
+bool fs_call_is_repeatable(const Call *call)
+{
+    if (!call->changed)
+        return true;
+    return call->type == CALL_SETATTR || call->type == CALL_FALLOCATE ||
+           (call->type == CALL_WRITE && !(call->flags & O_APPEND));
+}
+
+// The time-out counts only time in which nothing moved.
+Nanos calls_deadline(const Fs *fs)
+{
+    const Call *oldest = fs->calls.head ? fs->calls.head->data : NULL;
+    if (!oldest || fs->config.replica.timeout == 0)
+        return NEVER;
+    Nanos moved_at = replica_positions(fs->replica).moved_at;
+    return MAX(oldest->progress.started, moved_at) + fs->config.replica.timeout;
+}
+
+void calls_advance(Fs *fs)
+{
+    for (Call *call; (call = g_queue_pop_head(&fs->runnable));)
+        run(fs, call);
+
+    BlockNumber settled = replica_read_floor(fs->replica);
+    cache_settle(&fs->cache, settled);
+    wb_advance(fs->wb, settled);
+    for (Waiter *waiter; (waiter = wb_next_ready(fs->wb));)
+        run(fs, (Call *)((char *)waiter - offsetof(Call, progress.waiter)));
+
+    while (fs->config.clock->steady >= calls_deadline(fs))
+        calls_abandon(fs, fs->calls.head->data, EIO);
+
+    destroy_doomed(fs);
+    for (Call *call;
+         (call = g_queue_peek_head(&fs->held_back)) && wb_make_room(fs->wb, call->data.size);)
+        work_on(fs, g_queue_pop_head(&fs->held_back));
+    destroy_doomed(fs);
+}

@@ -1,0 +1,188 @@
+// Getting what a call needs into the cache. An answer never replaces what is cached already.
+#include "fs/pages.h"
+#include "fs/state.h"
+
+#include <string.h>
+
+#define RANGES_AT_ONCE 16384
+
+typedef struct Fetch {
+    Fs *fs;
+    Call *call;
+    Read *read;
+} Fetch;
+
+static void learn_entry(Cache *cache, Inode *directory, const Entry *entry)
+{
+    cache_add(cache, &entry->attributes);
+    if (!cache_find_name(cache, directory, entry->name))
+        cache_set_name(cache, directory, entry->name, entry->attributes.id, entry->cookie);
+}
+
+static void learn_lookup(Cache *cache, Inode *directory, const Query *query, Codec *answer)
+{
+    Entry entry;
+    if (answer_next_entry(answer, &entry)) {
+        codec_require(answer, strcmp(entry.name, query->name) == 0);
+        learn_entry(cache, directory, &entry);
+    } else if (!answer->failed && !cache_find_name(cache, directory, query->name)) {
+        cache_set_name(cache, directory, query->name, 0, 0);
+    }
+}
+
+static void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer)
+{
+    Cookie last = query->from;
+    uint32_t count = 0;
+    for (Entry entry; answer_next_entry(answer, &entry); count++) {
+        codec_require(answer, entry.cookie > last);
+        learn_entry(cache, directory, &entry);
+        last = entry.cookie;
+    }
+    if (!answer->failed)
+        directory_learn(directory_of(directory), query->from,
+                        count < query->limit ? UINT64_MAX : last);
+}
+
+static void learn_xattrs(Inode *inode, Codec *answer)
+{
+    g_autoptr(GTree) xattrs = xattrs_new();
+    for (Xattr xattr; answer_next_xattr(answer, &xattr);)
+        g_tree_insert(xattrs, g_strdup(xattr.name),
+                      g_bytes_new(xattr.value.data, xattr.value.size));
+    if (!answer->failed && !inode->xattrs)
+        inode->xattrs = g_steal_pointer(&xattrs);
+}
+
+// A file's pages cannot change before they are all loaded, so the batches fit together.
+static void learn_ranges(Inode *inode, const Query *query, Codec *answer)
+{
+    if (!inode->pages || inode->pages_loaded != query->from)
+        return;
+    uint32_t count = 0;
+    for (Range range; answer_next_range(answer, &range); count++) {
+        pages_add(inode->pages, range);
+        inode->pages_loaded = range_end(range);
+    }
+    if (!answer->failed && count < query->limit)
+        inode->pages_loaded = UINT64_MAX;
+}
+
+// False if the answer makes no sense.
+static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload)
+{
+    Codec answer = codec_reader(bytes_of(payload));
+    Inode *inode = cache_find(&fs->cache, query->id);
+    Attributes attributes;
+    if (query->type == QUERY_READ || query->type == QUERY_ORPHANS) {
+        call->progress.fetched = g_bytes_ref(payload);
+    } else if (query->type == QUERY_ATTRIBUTES) {
+        if (answer_next_attributes(&answer, &attributes) && attributes.id == query->id)
+            cache_add(&fs->cache, &attributes);
+        else if (query->id == ROOT_ID && answer.size == 0)
+            call->progress.fetched = g_bytes_ref(payload); // a new volume
+        else
+            return inode != NULL;
+    } else if (!inode) {
+        return true;
+    } else if (query->type == QUERY_LOOKUP) {
+        learn_lookup(&fs->cache, inode, query, &answer);
+    } else if (query->type == QUERY_LIST) {
+        learn_listing(&fs->cache, inode, query, &answer);
+    } else if (query->type == QUERY_XATTRS) {
+        learn_xattrs(inode, &answer);
+    } else if (query->type == QUERY_RANGES) {
+        learn_ranges(inode, query, &answer);
+    } else if (!inode->target) {
+        inode->target = g_bytes_ref(payload);
+    }
+    return !answer.failed;
+}
+
+static void on_answer(void *context, const Query *query, GBytes *answer)
+{
+    g_autofree Fetch *done = context;
+    Call *call = done->call;
+    call->progress.fetch = NULL;
+    if (!answer || !learn(done->fs, call, query, answer))
+        call->error = EIO;
+    g_queue_push_tail(&done->fs->runnable, call);
+}
+
+int fetch(Fs *fs, Call *call, const Query *query)
+{
+    g_clear_pointer(&call->progress.fetched, g_bytes_unref);
+    Fetch *begun = g_new(Fetch, 1);
+    *begun = (Fetch){fs, call, replica_read(fs->replica, query, on_answer, begun)};
+    call->progress.fetch = begun;
+    return WAIT;
+}
+
+void fetch_cancel(Fs *fs, Call *call)
+{
+    if (call->progress.fetch)
+        replica_cancel_read(fs->replica, call->progress.fetch->read);
+    g_clear_pointer(&call->progress.fetch, g_free);
+}
+
+int need_held(Fs *fs, ObjectId id, Inode **inode)
+{
+    *inode = cache_find(&fs->cache, id);
+    return *inode ? 0 : ESTALE;
+}
+
+int need_directory(Fs *fs, ObjectId id, Inode **directory)
+{
+    TRY(need_held(fs, id, directory));
+    const Attributes *attributes = &(*directory)->attributes;
+    if (!S_ISDIR(attributes->mode))
+        return ENOTDIR;
+    if (attributes->size == 0)
+        directory_learn(directory_of(*directory), 0, UINT64_MAX);
+    return 0;
+}
+
+int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode)
+{
+    *inode = cache_find(&fs->cache, id);
+    return *inode ? 0 : fetch(fs, call, &(Query){.type = QUERY_ATTRIBUTES, .id = id});
+}
+
+int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child)
+{
+    *child = NULL;
+    if (strlen(name) > NAME_MAX)
+        return ENAMETOOLONG;
+    const Name *cached = cache_find_name(&fs->cache, directory, name);
+    if (cached)
+        return cached->child ? need_inode(fs, call, cached->child, child) : 0;
+    if (directory_is_whole(directory_of(directory)))
+        return 0;
+    Query query = {.type = QUERY_LOOKUP, .id = directory->attributes.id};
+    g_strlcpy(query.name, name, sizeof query.name);
+    return fetch(fs, call, &query);
+}
+
+int need_xattrs(Fs *fs, Call *call, Inode *inode)
+{
+    if (!inode->attributes.has_xattrs || inode->xattrs)
+        return 0;
+    return fetch(fs, call, &(Query){.type = QUERY_XATTRS, .id = inode->attributes.id});
+}
+
+int need_pages(Fs *fs, Call *call, Inode *inode)
+{
+    if (!inode->attributes.sparse)
+        return 0;
+    if (!inode->pages) {
+        inode->pages = pages_new();
+        inode->pages_loaded = inode->attributes.allocated == 0 ? UINT64_MAX : 0;
+    }
+    if (inode->pages_loaded == UINT64_MAX)
+        return 0;
+    return fetch(fs, call,
+                 &(Query){.type = QUERY_RANGES,
+                          .id = inode->attributes.id,
+                          .from = inode->pages_loaded,
+                          .limit = RANGES_AT_ONCE});
+}

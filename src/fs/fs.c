@@ -1,0 +1,208 @@
+// The mount's life, from opening its stream to ending it, and the events that drive it.
+#include "fs/state.h"
+
+#include <inttypes.h>
+
+static void fail_with(Fs *fs, char *reason)
+{
+    fs->state = FS_FAILED;
+    fs->failure = reason;
+}
+
+static void on_started(Call *call)
+{
+    Fs *fs = (Fs *)((char *)call - offsetof(Fs, startup));
+    if (fs->state != FS_OPENING)
+        return;
+    if (call->error)
+        fail_with(fs, g_strdup("no brick can read the volume's root"));
+    else
+        fs->state = FS_SERVING;
+}
+
+static void advance_opening(Fs *fs)
+{
+    if (replica_state(fs->replica) == REPLICA_FAILED) {
+        fail_with(fs, g_strdup(replica_failure(fs->replica)));
+    } else if (replica_state(fs->replica) == REPLICA_OPEN && !fs->wb) {
+        fs->wb = wb_new(&fs->config.wb, fs->replica, fs->config.clock);
+        cap_buffer_to_disks(fs);
+        fs->startup = (Call){.type = CALL_GETATTR, .id = ROOT_ID, .done = on_started};
+        calls_start(fs, &fs->startup, work_startup);
+    }
+}
+
+static bool all_is_committed(const Fs *fs)
+{
+    return replica_positions(fs->replica).committed == wb_last_block(fs->wb);
+}
+
+// Data that bricks may yet take is never given up, however long they need.
+static Nanos closing_deadline(const Fs *fs)
+{
+    if (fs->config.replica.timeout == 0 || replica_state(fs->replica) != REPLICA_OPEN ||
+        (!all_is_committed(fs) && replica_can_commit(fs->replica)))
+        return NEVER;
+    Nanos moved_at = replica_positions(fs->replica).moved_at;
+    return MAX(fs->closing_since, moved_at) + fs->config.replica.timeout;
+}
+
+// A stream that is left open here is sealed by the next mount.
+static void advance_closing(Fs *fs)
+{
+    Positions positions = replica_positions(fs->replica);
+    BlockNumber last = wb_last_block(fs->wb);
+    if (replica_state(fs->replica) == REPLICA_OPEN) {
+        wb_drain(fs->wb);
+        if (positions.released == last && fs->doomed.length == 0)
+            replica_end(fs->replica);
+    }
+
+    bool gives_up = fs->config.clock->steady >= closing_deadline(fs);
+    if (replica_state(fs->replica) == REPLICA_ENDED || (gives_up && all_is_committed(fs)))
+        fs->state = FS_CLOSED;
+    else if (gives_up)
+        fail_with(fs, g_strdup_printf("too few bricks are in service: the last %" PRIu64
+                                      " blocks of changes are not committed",
+                                      last - positions.committed));
+}
+
+static bool is_running(const Fs *fs)
+{
+    return fs->state != FS_CLOSED && fs->state != FS_FAILED;
+}
+
+// Follows every event. Callers' `done` functions run only inside this or calls_start.
+static void advance(Fs *fs)
+{
+    fs->advancing = true;
+    if (fs->state == FS_OPENING)
+        advance_opening(fs);
+    if (fs->wb && is_running(fs) && replica_state(fs->replica) == REPLICA_OPEN) {
+        calls_advance(fs);
+        // A waiting call keeps what it has gathered so far, within reason.
+        cache_trim(&fs->cache, fs->config.cache_items * (fs->calls.length > 0 ? 2 : 1));
+    }
+    if (fs->state == FS_CLOSING)
+        advance_closing(fs);
+    fs->advancing = false;
+}
+
+Fs *fs_new(const FsConfig *config)
+{
+    Fs *fs = g_new0(Fs, 1);
+    fs->config = *config;
+    cache_init(&fs->cache);
+    fs->replica = replica_new(&config->replica, config->reachable, config->token, config->clock,
+                              config->links);
+    advance(fs);
+    return fs;
+}
+
+static void abandon_all(Fs *fs)
+{
+    fs->advancing = true;
+    while (fs->calls.head)
+        calls_abandon(fs, fs->calls.head->data, EIO);
+}
+
+void fs_free(Fs *fs)
+{
+    fs->state = FS_CLOSED;
+    abandon_all(fs);
+    g_queue_clear(&fs->doomed);
+    cache_clear(&fs->cache);
+    g_clear_pointer(&fs->wb, wb_free);
+    replica_free(fs->replica);
+    g_free(fs->failure);
+    g_free(fs);
+}
+
+FsState fs_state(const Fs *fs)
+{
+    return fs->state;
+}
+
+const char *fs_failure(const Fs *fs)
+{
+    return fs->failure;
+}
+
+void fs_close(Fs *fs)
+{
+    if (!is_running(fs) || fs->state == FS_CLOSING)
+        return;
+    fs->state = fs->wb ? FS_CLOSING : FS_CLOSED;
+    fs->closing_since = fs->config.clock->steady;
+    abandon_all(fs);
+    drop_all_references(fs);
+    advance(fs);
+}
+
+void fs_receive(Fs *fs, BrickNumber from, const Message *message)
+{
+    if (!is_running(fs))
+        return;
+    replica_receive(fs->replica, from, message);
+    advance(fs);
+}
+
+void fs_tick(Fs *fs)
+{
+    if (!is_running(fs))
+        return;
+    replica_tick(fs->replica);
+    advance(fs);
+}
+
+Nanos fs_deadline(const Fs *fs)
+{
+    if (!is_running(fs))
+        return NEVER;
+    Nanos deadline = replica_deadline(fs->replica);
+    if (!fs->wb || replica_state(fs->replica) != REPLICA_OPEN)
+        return deadline;
+    Nanos stream_due = wb_deadline(fs->wb);
+    Nanos wait_due = fs->state == FS_CLOSING ? closing_deadline(fs) : calls_deadline(fs);
+    deadline = MIN(deadline, stream_due);
+    return MIN(deadline, wait_due);
+}
+
+void fs_submit(Fs *fs, Call *call)
+{
+    if (fs->state != FS_SERVING) {
+        call->error = EIO;
+        call->done(call);
+        return;
+    }
+    fs->advancing = true;
+    calls_start(fs, call, NULL);
+    advance(fs);
+}
+
+void fs_abandon(Fs *fs, Call *call, int error)
+{
+    fs->advancing = true;
+    calls_abandon(fs, call, error);
+    advance(fs);
+}
+
+void fs_forget(Fs *fs, ObjectId id, uint64_t references)
+{
+    Inode *inode = fs->state == FS_SERVING ? cache_find(&fs->cache, id) : NULL;
+    if (!inode)
+        return;
+    drop_references(fs, inode, references);
+    if (!fs->advancing)
+        advance(fs);
+}
+
+FsStatus fs_status(const Fs *fs)
+{
+    return (FsStatus){
+        .pending_bytes = fs->wb ? wb_pending_bytes(fs->wb) : 0,
+        .buffered_bytes = fs->wb ? wb_buffered(fs->wb).memory_bytes : 0,
+        .waiting_calls = fs->calls.length,
+        .replica = replica_status(fs->replica),
+    };
+}

@@ -1,0 +1,49 @@
+// Listing a directory, a batch at a time, from the stretch of its cookies that the cache knows.
+#include "fs/state.h"
+
+#define NAMES_AT_ONCE 512
+
+static int fetch_batch(Fs *fs, Call *call, Cookie after)
+{
+    // Each name brings an inode, and a batch must fit in the cache.
+    uint32_t limit = MIN(NAMES_AT_ONCE, fs->config.cache_items / 4);
+    return fetch(fs, call,
+                 &(Query){.type = QUERY_LIST, .id = call->id, .from = after, .limit = limit});
+}
+
+// Stops at a name whose inode is not cached. Returns the cookie up to which it has listed.
+static Cookie list_cached(Fs *fs, Call *call, const Directory *directory, Cookie after)
+{
+    Cookie last = MIN(directory->known_through, call->list.before - 1);
+    while (call->entries->len < call->list.limit) {
+        const Name *name = directory_next(directory, after);
+        if (!name || name->cookie > last)
+            return MAX(last, after);
+        const Inode *child = cache_find(&fs->cache, name->child);
+        if (!child)
+            return name->cookie - 1;
+        Entry entry = {name->text, name->cookie, child->attributes};
+        g_array_append_val(call->entries, entry);
+        after = name->cookie;
+    }
+    return after;
+}
+
+int work_list(Fs *fs, Call *call)
+{
+    Inode *inode;
+    TRY(need_directory(fs, call->id, &inode));
+    const Directory *directory = directory_of(inode);
+    if (!call->entries)
+        call->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+
+    // Nothing lies between the call's own cookie and how far earlier runs have looked.
+    Cookie after =
+        MAX(call->progress.listed, call->list.after < FIRST_COOKIE ? 0 : call->list.after);
+    if (after >= directory->known_from && after < directory->known_through)
+        after = list_cached(fs, call, directory, after);
+    if (call->entries->len > 0 || call->list.limit == 0 || after >= call->list.before - 1)
+        return 0;
+    call->progress.listed = after;
+    return fetch_batch(fs, call, after);
+}

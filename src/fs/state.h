@@ -1,0 +1,95 @@
+// What the parts of src/fs share.
+//
+// A call's work is one function that may be run many times. It first gathers all that it needs,
+// and returns WAIT if something must come from a brick; it is run again when that is in the cache.
+// Only then does it change anything, all in one step. So calls need no locks, and none is ever
+// half done.
+#pragma once
+
+#include "fs/cache.h"
+#include "fs/fs.h"
+#include "wb/writeback.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+// Work and the need_ functions return 0, an errno value, or this.
+#define WAIT (-1)
+#define TRY(step)                                                                                  \
+    do {                                                                                           \
+        int result_ = (step);                                                                      \
+        if (result_ != 0)                                                                          \
+            return result_;                                                                        \
+    } while (0)
+
+typedef int Work(Fs *fs, Call *call);
+
+struct Fs {
+    FsConfig config;
+    FsState state;
+    char *failure;
+    Replica *replica;
+    Writeback *wb; // NULL until the stream is open
+    Cache cache;
+    uint64_t next_id;
+
+    GQueue calls;     // all that are not done, oldest first
+    GQueue runnable;  // their fetch is over
+    GQueue held_back; // they wait for room in the commit buffer
+    GQueue doomed;    // of Inode: orphans that nobody holds any more
+    bool advancing;
+    Call startup;
+    ObjectId orphans_seen; // start-up has dealt with ids up to this
+    Nanos closing_since;
+};
+
+// calls.c
+// With no `work`, that of the call's type.
+void calls_start(Fs *fs, Call *call, Work *work);
+// Runs what can run, and ends what has waited too long.
+void calls_advance(Fs *fs);
+void calls_abandon(Fs *fs, Call *call, int error);
+Nanos calls_deadline(const Fs *fs);
+
+// fetch.c
+// Always WAIT. The answer goes into the cache; a READ's or ORPHANS' to `progress.fetched`.
+int fetch(Fs *fs, Call *call, const Query *query);
+void fetch_cancel(Fs *fs, Call *call);
+// An object that the caller holds.
+int need_held(Fs *fs, ObjectId id, Inode **inode);
+int need_directory(Fs *fs, ObjectId id, Inode **directory);
+int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode);
+// *child is NULL if there is no such name.
+int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child);
+int need_xattrs(Fs *fs, Call *call, Inode *inode);
+int need_pages(Fs *fs, Call *call, Inode *inode);
+
+// space.c
+int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes);
+void cap_buffer_to_disks(Fs *fs);
+
+// lifetime.c
+uint64_t take_id(Fs *fs);
+// Gives the call the inode's attributes and a reference.
+void give_inode(Fs *fs, Call *call, Inode *inode);
+void drop_references(Fs *fs, Inode *inode, uint64_t references);
+void doom_if_unused(Fs *fs, Inode *inode);
+void destroy_doomed(Fs *fs);
+void drop_all_references(Fs *fs);
+Work work_startup;
+
+// names.c
+Work work_lookup, work_make, work_link, work_remove, work_readlink;
+int check_new_name(const Inode *directory, const char *name);
+int check_removable(const Inode *inode, bool as_directory);
+// rename.c
+Work work_rename;
+// listing.c
+Work work_list;
+// data.c
+Work work_read, work_write, work_fallocate, work_seek;
+int check_file_range(Fs *fs, Range range);
+// attributes.c
+Work work_getattr, work_setattr;
+// xattrs.c
+Work work_getxattr, work_listxattr, work_setxattr, work_removexattr;

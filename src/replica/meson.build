@@ -1,0 +1,7 @@
+replica_deps = [wire]
+replica = declare_dependency(
+  dependencies: replica_deps,
+  link_with: static_library('replica',
+    'committing.c', 'members.c', 'opening.c', 'plan.c', 'reading.c', 'replica.c', 'round.c',
+    'seal.c', 'sending.c', 'tail.c',
+    dependencies: replica_deps))

@@ -1,0 +1,135 @@
+// The replica's life, and handing each event to the part that deals with it.
+#include "replica/state.h"
+
+static void advance(Replica *replica)
+{
+    if (replica->state == REPLICA_OPENING)
+        opening_advance(replica);
+    else if (replica->state == REPLICA_OPEN)
+        advance_positions(replica);
+    else if (replica->state == REPLICA_ENDING && round_is_complete(replica))
+        replica->state = REPLICA_ENDED;
+}
+
+Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t token,
+                     const Clock *clock, Links links)
+{
+    Replica *replica = g_new0(Replica, 1);
+    replica->config = *config;
+    replica->token = token;
+    replica->clock = clock;
+    replica->links = links;
+    members_init(replica, reachable);
+    sending_init(replica);
+    reading_init(replica);
+    opening_begin(replica);
+    advance(replica);
+    return replica;
+}
+
+void replica_free(Replica *replica)
+{
+    g_clear_pointer(&replica->seal, seal_free);
+    g_hash_table_unref(replica->sending.flights);
+    reading_clear(replica);
+    for (unsigned i = 0; i < MAX_BRICKS; i++)
+        g_free(replica->members[i].reason);
+    g_free(replica->failure);
+    g_free(replica);
+}
+
+ReplicaState replica_state(const Replica *replica)
+{
+    return replica->state;
+}
+
+const char *replica_failure(const Replica *replica)
+{
+    return replica->failure;
+}
+
+StreamTerms replica_terms(const Replica *replica)
+{
+    return replica->terms;
+}
+
+Positions replica_positions(const Replica *replica)
+{
+    return replica->positions;
+}
+
+// No sealer can find another end: the last block is committed, and there is none after it.
+void replica_end(Replica *replica)
+{
+    g_assert(replica->state == REPLICA_OPEN &&
+             replica->positions.released == replica->sending.sent);
+    replica->state = REPLICA_ENDING;
+    round_begin(replica, (Message){.type = MESSAGE_END,
+                                   .stream = replica->terms.id,
+                                   .number = replica->sending.sent});
+    advance(replica);
+}
+
+static void lose_member(Replica *replica, BrickNumber brick, MemberState state, const char *reason)
+{
+    drop_members(replica, brick_bit(brick), state, reason);
+    if (replica->state != REPLICA_OPEN)
+        return;
+    // The others may lack whatever it should have passed on.
+    FOR_EACH_BRICK (other, replica->in_service)
+        member_of(replica, other)->lacks_blocks = true;
+    probe_members(replica);
+    reroute_reads(replica);
+}
+
+static void receive_while_open(Replica *replica, BrickNumber from, const Message *message)
+{
+    if (message->type == MESSAGE_CONFIRM)
+        on_confirm_report(replica, &message->confirm);
+    else if (message->type == MESSAGE_PROGRESS)
+        on_progress(replica, from, message);
+    else if (message->type == MESSAGE_ANSWER)
+        on_answer(replica, from, message);
+    else if (message->type == MESSAGE_REFUSED)
+        lose_member(replica, from, MEMBER_FENCED, "another mount has taken it over");
+}
+
+void replica_receive(Replica *replica, BrickNumber from, const Message *message)
+{
+    if (!(replica->in_service & brick_bit(from)))
+        return;
+    if (message->type == MESSAGE_FAILED) {
+        Bytes text = bytes_of(message->payload);
+        g_autofree char *reason = g_strndup(text.size ? (const char *)text.data : "", text.size);
+        lose_member(replica, from, MEMBER_FAILED, reason);
+    } else if (replica->state == REPLICA_OPENING) {
+        opening_receive(replica, from, message);
+    } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id) {
+        receive_while_open(replica, from, message);
+    } else if (replica->state == REPLICA_ENDING && message->type == MESSAGE_FINISHED) {
+        round_take_reply(replica, from, MESSAGE_END, message);
+    }
+    advance(replica);
+}
+
+void replica_tick(Replica *replica)
+{
+    Nanos now = replica->clock->steady;
+    if (replica->state == REPLICA_OPEN) {
+        if (now >= next_probe(replica))
+            probe_members(replica);
+        if (now >= replica->reading.check_at)
+            reroute_reads(replica);
+    } else if (now >= replica_deadline(replica) && round_tick(replica) && replica->seal) {
+        seal_repeat(replica->seal);
+    }
+    advance(replica);
+}
+
+Nanos replica_deadline(const Replica *replica)
+{
+    if (replica->state == REPLICA_OPEN)
+        return MIN(next_probe(replica), replica->reading.check_at);
+    bool in_round = replica->state == REPLICA_OPENING || replica->state == REPLICA_ENDING;
+    return in_round ? replica->round.repeat_at : NEVER;
+}

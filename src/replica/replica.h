@@ -1,0 +1,70 @@
+// The mount's side of the protocol: one stream, kept on N bricks. It makes no system call.
+#pragma once
+
+#include "replica/status.h"
+#include "wire/message.h"
+
+typedef struct Replica Replica;
+
+typedef enum ReplicaState {
+    REPLICA_OPENING,
+    REPLICA_OPEN,
+    REPLICA_ENDING,
+    REPLICA_ENDED,
+    REPLICA_FAILED, // could not open
+} ReplicaState;
+
+// None of these ever retreats, and each falls on the end of a call.
+typedef struct Positions {
+    BlockNumber confirmed;
+    BlockNumber committed;
+    BlockNumber released;
+    Nanos moved_at; // when `committed` or `released` last did
+} Positions;
+
+// What the open stream's blocks must keep to.
+typedef struct StreamTerms {
+    StreamId id;
+    Position previous_end;
+    uint64_t max_file_bytes;
+} StreamTerms;
+
+// Begins to open: seals what an earlier mount left, and brings lagging bricks up to its end.
+Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t token,
+                     const Clock *clock, Links links);
+void replica_free(Replica *replica);
+
+ReplicaState replica_state(const Replica *replica);
+const char *replica_failure(const Replica *replica);
+StreamTerms replica_terms(const Replica *replica);
+Positions replica_positions(const Replica *replica);
+// Whether enough bricks are in service for a commit.
+bool replica_can_commit(const Replica *replica);
+// One brick's share of the tightest filesystem.
+Space replica_space(const Replica *replica);
+ReplicaStatus replica_status(const Replica *replica);
+
+void replica_receive(Replica *replica, BrickNumber from, const Message *message);
+void replica_tick(Replica *replica);
+Nanos replica_deadline(const Replica *replica);
+
+// Sends the stream's next block. With `stable`, a commit request rides on it.
+void replica_send(Replica *replica, Block *block, bool stable);
+// Asks for all that is sent to be committed.
+void replica_commit(Replica *replica);
+// Asks the bricks to apply what is committed without waiting for another commit.
+void replica_apply(Replica *replica);
+// Whether a commit has been awaited for longer than the time-out.
+bool replica_is_stalled(const Replica *replica);
+// Ends the stream. All that was sent must be released.
+void replica_end(Replica *replica);
+
+// `answer` is borrowed, and NULL if no brick could give one. It shows the volume at or after the
+// position that was released when the read began.
+typedef void ReadDone(void *context, const Query *query, GBytes *answer);
+typedef struct Read Read;
+// `done` never runs inside this call, and may neither begin nor cancel a read.
+Read *replica_read(Replica *replica, const Query *query, ReadDone *done, void *context);
+void replica_cancel_read(Replica *replica, Read *read);
+// No answer, now or later, shows the volume as it was before this block.
+BlockNumber replica_read_floor(const Replica *replica);

@@ -1,0 +1,151 @@
+// Sealing a stream whose mount is gone: ledger recovery, with the end agreed by Paxos.
+//
+//   fence   The bricks stop listening to the old mount and to lower ballots, and say what they
+//   hold. copy    The end is one that stands already; or else the accepted one with the highest
+//   ballot;
+//           or else the longest run in the union. Each brick gets the blocks that it lacks.
+//   accept  Each brick puts the end, and all up to it, on disk. With a majority the end stands.
+//   end     The bricks are told so, and apply up to it.
+//
+// Each step waits for every brick in service, and the caller stops when those are no majority.
+// Whatever was committed is on C bricks, so some brick of any majority lists it.
+#include "replica/tail.h"
+
+#define MAX_SEAL_ATTEMPTS 32
+
+typedef enum SealStep {
+    STEP_FENCE,
+    STEP_COPY,
+    STEP_ACCEPT,
+    STEP_END,
+} SealStep;
+
+struct Seal {
+    Replica *replica;
+    StreamId stream;
+    unsigned attempts;
+    Ballot ballot;
+    SealStep step;
+    Tail *tail;
+    Ballot best_accepted;
+    bool end_stands;
+    BlockNumber end;
+};
+
+static void begin_step(Seal *seal, SealStep step, MessageType type)
+{
+    seal->step = step;
+    round_begin(seal->replica, (Message){.type = type,
+                                         .stream = seal->stream,
+                                         .ballot = seal->ballot,
+                                         .number = seal->end});
+}
+
+// A ballot is a round number above the mount's own random bits.
+static void begin_attempt(Seal *seal, Ballot to_beat)
+{
+    uint64_t round_number = (MAX(to_beat, seal->ballot) >> 32) + 1;
+    seal->attempts++;
+    seal->ballot = round_number << 32 | (uint32_t)seal->replica->token;
+    seal->best_accepted = 0;
+    g_clear_pointer(&seal->tail, tail_free);
+    seal->tail = tail_new(seal->replica, seal->stream, seal->ballot);
+    begin_step(seal, STEP_FENCE, MESSAGE_FENCE);
+}
+
+Seal *seal_new(Replica *replica, StreamId stream)
+{
+    Seal *seal = g_new0(Seal, 1);
+    seal->replica = replica;
+    seal->stream = stream;
+    begin_attempt(seal, 0);
+    return seal;
+}
+
+void seal_free(Seal *seal)
+{
+    tail_free(seal->tail);
+    g_free(seal);
+}
+
+static void on_fenced(Seal *seal, BrickNumber from, const Message *message)
+{
+    const StreamState *state = &message->fenced.state;
+    tail_note(seal->tail, from, message);
+    if (state->ended) {
+        seal->end_stands = true;
+        seal->end = state->committed;
+    } else if (!seal->end_stands && state->accepted_ballot > seal->best_accepted) {
+        seal->best_accepted = state->accepted_ballot;
+        seal->end = state->accepted_end;
+    }
+}
+
+void seal_receive(Seal *seal, BrickNumber from, const Message *message)
+{
+    Replica *replica = seal->replica;
+    if (message->type == MESSAGE_FINISHED)
+        round_take_reply(replica, from, MESSAGE_END, message);
+    if (message->stream != seal->stream || message->ballot != seal->ballot)
+        return;
+
+    if (message->type == MESSAGE_REFUSED) {
+        begin_attempt(seal, message->fence);
+    } else if (message->type == MESSAGE_ACCEPTED) {
+        round_take_reply(replica, from, MESSAGE_ACCEPT, message);
+    } else if (message->type == MESSAGE_FENCED && seal->step == STEP_FENCE) {
+        if (round_take_reply(replica, from, MESSAGE_FENCE, message))
+            on_fenced(seal, from, message);
+    } else if (message->type == MESSAGE_FETCHED || message->type == MESSAGE_COPIED) {
+        tail_receive(seal->tail, from, message);
+        if (message->type == MESSAGE_COPIED)
+            replica->round.heard_at = replica->clock->steady;
+    }
+}
+
+void seal_repeat(Seal *seal)
+{
+    tail_repeat(seal->tail);
+}
+
+static void advance_copy(Seal *seal)
+{
+    switch (tail_copy(seal->tail, seal->end)) {
+    case COPY_RUNNING:
+        // The round's time-out drops a brick that the copying waits for in vain.
+        seal->replica->round.awaited = tail_awaited(seal->tail);
+        break;
+    case COPY_LOST:
+        begin_attempt(seal, 0);
+        break;
+    case COPY_DONE:
+        if (seal->end_stands)
+            begin_step(seal, STEP_END, MESSAGE_END);
+        else
+            begin_step(seal, STEP_ACCEPT, MESSAGE_ACCEPT);
+        break;
+    }
+}
+
+SealResult seal_advance(Seal *seal, Position *end)
+{
+    if (seal->attempts > MAX_SEAL_ATTEMPTS)
+        return SEAL_CONTESTED;
+    bool complete = round_is_complete(seal->replica);
+    if (seal->step == STEP_FENCE && complete) {
+        if (!seal->end_stands && seal->best_accepted == 0)
+            seal->end = tail_longest_run(seal->tail);
+        seal->step = STEP_COPY;
+    }
+
+    if (seal->step == STEP_COPY) {
+        advance_copy(seal);
+    } else if (seal->step == STEP_ACCEPT && complete) {
+        seal->end_stands = true;
+        begin_step(seal, STEP_END, MESSAGE_END);
+    } else if (seal->step == STEP_END && complete) {
+        *end = (Position){seal->stream, seal->end};
+        return SEAL_DONE;
+    }
+    return SEAL_RUNNING;
+}

@@ -1,0 +1,157 @@
+// Sending blocks along the routes, and counting who holds them.
+#include "replica/state.h"
+
+typedef struct Flight {
+    BlockNumber number;
+    Block *block;
+    BrickSet holders; // each under its present verifier
+    unsigned sequence;
+} Flight;
+
+static void flight_free(void *item)
+{
+    Flight *flight = item;
+    block_unref(flight->block);
+    g_free(flight);
+}
+
+void sending_init(Replica *replica)
+{
+    replica->sending.flights =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, flight_free);
+}
+
+static Flight *find_flight(const Replica *replica, BlockNumber number)
+{
+    return g_hash_table_lookup(replica->sending.flights, &number);
+}
+
+static void deliver(Replica *replica, Block *block, RouteEntry entry, bool stable)
+{
+    Delivery delivery = {
+        .duty = entry.duty,
+        .count = entry.count,
+        .origin = entry.brick,
+        .star = !replica->config.chain,
+        .report_later = replica->config.redundancy > 1,
+        .stable = stable,
+        .marks = marks_of(replica),
+    };
+    send_to(replica, entry.brick,
+            &(Message){.type = MESSAGE_BLOCK,
+                       .stream = replica->terms.id,
+                       .block = block,
+                       .delivery = delivery});
+}
+
+// The least burdened one, and of those the best ranked; so a slow entry gets fewer blocks.
+static unsigned readiest_sequence(const Replica *replica)
+{
+    const uint64_t *burden = replica->sending.unconfirmed_bytes;
+    unsigned best = 0;
+    for (unsigned sequence = 1; sequence < replica->plan.route_count; sequence++)
+        if (burden[sequence] < burden[best])
+            best = sequence;
+    return best;
+}
+
+void replica_send(Replica *replica, Block *block, bool stable)
+{
+    Sending *sending = &replica->sending;
+    g_assert(replica->state == REPLICA_OPEN && block->position.block == sending->sent + 1);
+    g_assert(block->ends_call || !stable);
+    FOR_EACH_BRICK (brick, replica->in_service)
+        if (member_of(replica, brick)->progress.held == sending->sent)
+            member_of(replica, brick)->held_moved_at = replica->clock->steady;
+
+    Flight *flight = g_new(Flight, 1);
+    *flight = (Flight){++sending->sent, block_ref(block), 0, readiest_sequence(replica)};
+    g_hash_table_insert(sending->flights, &flight->number, flight);
+    sending->unconfirmed_bytes[flight->sequence] += block->size;
+    if (stable)
+        note_commit_request(replica);
+
+    const Route *route = &replica->plan.routes[flight->sequence];
+    for (unsigned i = 0; replica->plan.route_count > 0 && i < route->entry_count; i++)
+        deliver(replica, block, route->entries[i], stable);
+}
+
+bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
+{
+    Member *member = member_of(replica, brick);
+    if (verifier <= member->progress.verifier)
+        return verifier == member->progress.verifier;
+
+    // It has restarted, so only what it had on disk still counts.
+    member->progress.verifier = verifier;
+    member->progress.held = member->progress.durable;
+    member->lacks_blocks = true;
+    for (BlockNumber number = replica->positions.confirmed + 1; number <= replica->sending.sent;
+         number++)
+        find_flight(replica, number)->holders &= ~brick_bit(brick);
+    probe_members(replica);
+    return true;
+}
+
+void on_confirm_report(Replica *replica, const Confirm *confirm)
+{
+    Flight *flight = find_flight(replica, confirm->number);
+    FOR_EACH_BRICK (brick, confirm->holders.bricks & replica->in_service)
+        if (note_verifier(replica, brick, confirm->holders.verifiers[brick - 1]) && flight)
+            flight->holders |= brick_bit(brick);
+}
+
+void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps)
+{
+    Member *member = member_of(replica, brick);
+    Nanos now = replica->clock->steady;
+    if (!member->lacks_blocks && now - member->held_moved_at < repeat_interval(replica))
+        return;
+
+    unsigned named = 0;
+    Codec reader = codec_reader(bytes_of(gaps));
+    for (HeldBlock gap; block_list_next(&reader, &gap); named++) {
+        const Flight *flight = find_flight(replica, gap.number);
+        if (flight) {
+            deliver(replica, flight->block, (RouteEntry){.brick = brick, .count = 1}, false);
+            replica->sending.blocks_resent++;
+        }
+    }
+    member->lacks_blocks = named == MAX_GAPS_NAMED;
+    member->held_moved_at = now;
+}
+
+static bool has_enough_holders(Replica *replica, const Flight *flight)
+{
+    BrickSet holders = flight->holders & replica->in_service;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        if (member_of(replica, brick)->progress.held >= flight->number)
+            holders |= brick_bit(brick);
+    return brick_set_size(holders) >= replica->plan.confirms;
+}
+
+void advance_confirmed(Replica *replica)
+{
+    Positions *positions = &replica->positions;
+    BlockNumber reached = MAX(positions->confirmed, positions->committed);
+    const Flight *flight;
+    for (BlockNumber next = reached + 1;
+         (flight = find_flight(replica, next)) && has_enough_holders(replica, flight); next++)
+        if (flight->block->ends_call)
+            reached = next;
+
+    while (positions->confirmed < reached) {
+        flight = find_flight(replica, ++positions->confirmed);
+        replica->sending.unconfirmed_bytes[flight->sequence] -= flight->block->size;
+    }
+}
+
+void release_flights(Replica *replica, BlockNumber through)
+{
+    Positions *positions = &replica->positions;
+    g_assert(through <= positions->confirmed);
+    while (positions->released < through) {
+        positions->released++;
+        g_hash_table_remove(replica->sending.flights, &positions->released);
+    }
+}
