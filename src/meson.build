@@ -17,5 +17,9 @@ options = declare_dependency(
     dependencies: options_deps))
 
 subdir('ctl')
+subdir('net')
+subdir('fuse')
+subdir('mount')
 
+executable('mwfs', 'mwfs.c', dependencies: mount, install: true)
 executable('mwfsctl', 'mwfsctl.c', dependencies: ctl, install: true)

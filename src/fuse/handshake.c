@@ -1,0 +1,92 @@
+// Agreeing on features with the kernel.
+//
+// libfuse 3.14 cannot ask for three that matter, and hides the flag that goes with one of them. So
+// its INIT reply passes through a hook that adds their bits, and that flag is read from the
+// request.
+#include "fuse/state.h"
+
+#include <linux/fuse.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#ifndef FUSE_DIRECT_IO_ALLOW_MMAP
+#define FUSE_DIRECT_IO_ALLOW_MMAP (1ULL << 36)
+#endif
+#ifndef FUSE_INIT_EXT
+#define FUSE_INIT_EXT (1 << 30)
+#endif
+
+// Without the first, each cached write costs a second request, for security.capability.
+#define EXTRA_FLAGS                                                                                \
+    (FUSE_HANDLE_KILLPRIV_V2 | FUSE_PARALLEL_DIROPS | FUSE_INIT_EXT | FUSE_DIRECT_IO_ALLOW_MMAP)
+#define MAX_BACKGROUND_REQUESTS 64
+
+static const void *request_body(const Session *session)
+{
+    return (const struct fuse_in_header *)session->buffer.mem + 1;
+}
+
+static uint64_t offered_flags(const Session *session)
+{
+    const struct fuse_init_in *offer = request_body(session);
+    return offer->flags | (offer->flags & FUSE_INIT_EXT ? (uint64_t)offer->flags2 << 32 : 0);
+}
+
+// Older kernels may keep cached pages that a direct write has made stale.
+static bool direct_writes_are_coherent(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "7.3") >= 0;
+}
+
+void negotiate(void *context, struct fuse_conn_info *connection)
+{
+    Session *session = context;
+    session->offered_flags = offered_flags(session);
+    session->awaits_init_reply = true;
+    session->state = SESSION_SERVING;
+
+    connection->want |=
+        connection->capable & (FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK | FUSE_CAP_CACHE_SYMLINKS);
+    // O_TRUNC then comes as a SETATTR, which carries the rules for set-id bits.
+    connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
+    if (direct_writes_are_coherent())
+        connection->want &= ~FUSE_CAP_AUTO_INVAL_DATA;
+    connection->time_gran = 1;
+    connection->max_background = MAX_BACKGROUND_REQUESTS;
+}
+
+static ssize_t write_to_kernel(int device, struct iovec *parts, int count, void *context)
+{
+    Session *session = context;
+    // The notifier's thread comes here too, but only after the handshake.
+    if (session->awaits_init_reply) {
+        session->awaits_init_reply = false;
+        if (count == 2 && parts[1].iov_len == sizeof(struct fuse_init_out)) {
+            struct fuse_init_out *reply = parts[1].iov_base;
+            uint64_t extra = session->offered_flags & EXTRA_FLAGS;
+            reply->flags |= (uint32_t)extra;
+            reply->flags2 |= (uint32_t)(extra >> 32);
+        }
+    }
+    return writev(device, parts, count);
+}
+
+static ssize_t read_from_kernel(int device, void *bytes, size_t size, void *context G_GNUC_UNUSED)
+{
+    return read(device, bytes, size);
+}
+
+bool install_handshake_hook(Session *session)
+{
+    static const struct fuse_custom_io hook = {.writev = write_to_kernel, .read = read_from_kernel};
+    return fuse_session_custom_io(session->fuse, &hook, fuse_session_fd(session->fuse)) == 0;
+}
+
+bool write_drops_set_id(const Session *session)
+{
+    const struct fuse_write_in *write = request_body(session);
+    return write->write_flags & FUSE_WRITE_KILL_SUIDGID;
+}

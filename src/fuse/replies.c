@@ -1,0 +1,209 @@
+// Results, in the kernel's terms.
+#include "fuse/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+// Every change passes through this mount, so what the kernel has cached stays right.
+#define CACHE_SECONDS (24.0 * 60 * 60)
+#define STAT_BLOCK_BYTES 512
+// Programs size their buffers by this.
+#define PREFERRED_IO_BYTES (128 * KIB)
+// What statfs says where the bricks' filesystems have no limit on inodes.
+#define MANY_INODES (UINT64_C(1) << 32)
+
+static struct timespec timespec_of(Timestamp time)
+{
+    return (struct timespec){time.seconds, time.nanoseconds};
+}
+
+static struct stat stat_of(const Attributes *attributes)
+{
+    bool is_directory = S_ISDIR(attributes->mode);
+    return (struct stat){
+        .st_ino = attributes->id,
+        .st_mode = attributes->mode,
+        .st_nlink = attributes->links,
+        .st_uid = attributes->uid,
+        .st_gid = attributes->gid,
+        .st_rdev = attributes->device,
+        .st_size = (off_t)(is_directory ? PAGE_BYTES : attributes->size),
+        .st_blksize = PREFERRED_IO_BYTES,
+        .st_blocks =
+            (blkcnt_t)((is_directory ? PAGE_BYTES : attributes->allocated) / STAT_BLOCK_BYTES),
+        .st_atim = timespec_of(attributes->atime),
+        .st_mtim = timespec_of(attributes->mtime),
+        .st_ctim = timespec_of(attributes->ctime),
+    };
+}
+
+static struct fuse_entry_param entry_of(const Attributes *attributes)
+{
+    return (struct fuse_entry_param){
+        .ino = attributes->id,
+        .attr = stat_of(attributes),
+        .attr_timeout = CACHE_SECONDS,
+        .entry_timeout = CACHE_SECONDS,
+    };
+}
+
+// The kernel does not ask for the mode again after a write. A notice about attributes alone never
+// blocks, and it must come before the reply.
+static void tell_of_new_mode(const Request *request)
+{
+    if (request->call.mode_changed)
+        fuse_lowlevel_notify_inval_inode(request->session->fuse, request->call.id, -1, 0);
+}
+
+void reply_error(Request *request)
+{
+    if (request->call.type == CALL_LOOKUP && request->call.error == ENOENT)
+        fuse_reply_entry(request->handle,
+                         &(struct fuse_entry_param){.entry_timeout = CACHE_SECONDS});
+    else
+        fuse_reply_err(request->handle, request->call.error);
+}
+
+void reply_ok(Request *request)
+{
+    tell_of_new_mode(request);
+    fuse_reply_err(request->handle, 0);
+}
+
+// The kernel will never forget an entry that it did not take.
+void reply_entry(Request *request)
+{
+    struct fuse_entry_param entry = entry_of(&request->call.attributes);
+    if (fuse_reply_entry(request->handle, &entry) != 0)
+        fs_forget(request->session->fs, entry.ino, 1);
+}
+
+void set_open_flags(const Session *session, struct fuse_file_info *file)
+{
+    // Past the page cache a write is one request whatever its alignment, and is copied once less.
+    // Only such a file can do without that cache, since it cannot be mapped.
+    file->direct_io = (file->flags & O_ACCMODE) == O_WRONLY;
+    file->keep_cache = true;
+    file->noflush = !session->close_wait || (file->flags & O_ACCMODE) == O_RDONLY;
+}
+
+void reply_create(Request *request)
+{
+    struct fuse_entry_param entry = entry_of(&request->call.attributes);
+    set_open_flags(request->session, &request->file);
+    if (fuse_reply_create(request->handle, &entry, &request->file) != 0)
+        fs_forget(request->session->fs, entry.ino, 1);
+}
+
+void reply_attributes(Request *request)
+{
+    struct stat attributes = stat_of(&request->call.attributes);
+    fuse_reply_attr(request->handle, &attributes, CACHE_SECONDS);
+}
+
+void reply_data(Request *request)
+{
+    Bytes output = request->call.output;
+    fuse_reply_buf(request->handle, (const char *)output.data, output.size);
+}
+
+void reply_written(Request *request)
+{
+    tell_of_new_mode(request);
+    fuse_reply_write(request->handle, request->call.data.size);
+}
+
+void reply_offset(Request *request)
+{
+    fuse_reply_lseek(request->handle, (off_t)request->call.found_offset);
+}
+
+void reply_xattr(Request *request)
+{
+    if (request->reply_limit == 0)
+        fuse_reply_xattr(request->handle, request->call.output.size);
+    else if (request->call.output.size > request->reply_limit)
+        fuse_reply_err(request->handle, ERANGE);
+    else
+        reply_data(request);
+}
+
+void reply_space(fuse_req_t handle, Space space)
+{
+    bool counts_inodes = space.total_inodes > 0;
+    struct statvfs reply = {
+        .f_bsize = PAGE_BYTES,
+        .f_frsize = PAGE_BYTES,
+        .f_blocks = space.total_bytes / PAGE_BYTES,
+        .f_bfree = space.free_bytes / PAGE_BYTES,
+        .f_bavail = space.free_bytes / PAGE_BYTES,
+        .f_files = counts_inodes ? space.total_inodes : MANY_INODES,
+        .f_ffree = counts_inodes ? space.free_inodes : MANY_INODES,
+        .f_namemax = NAME_MAX,
+    };
+    fuse_reply_statfs(handle, &reply);
+}
+
+typedef struct Listing {
+    Request *request;
+    bool plus;
+    char *bytes;
+    size_t size;
+} Listing;
+
+// False if it does not fit.
+static bool add_name(Listing *listing, const char *name, Cookie cookie,
+                     const struct fuse_entry_param *entry)
+{
+    fuse_req_t handle = listing->request->handle;
+    char *at = listing->bytes + listing->size;
+    size_t room = listing->request->reply_limit - listing->size;
+    size_t size = listing->plus
+                      ? fuse_add_direntry_plus(handle, at, room, name, entry, (off_t)cookie)
+                      : fuse_add_direntry(handle, at, room, name, &entry->attr, (off_t)cookie);
+    if (size <= room)
+        listing->size += size;
+    return size <= room;
+}
+
+static bool add_dots(Listing *listing)
+{
+    const Call *call = &listing->request->call;
+    const char *names[] = {".", ".."};
+    ObjectId ids[] = {call->id, call->attributes.parent};
+    for (Cookie i = call->list.after; i < G_N_ELEMENTS(names); i++) {
+        struct fuse_entry_param entry = {.attr = {.st_ino = ids[i], .st_mode = S_IFDIR}};
+        if (!add_name(listing, names[i], i + 1, &entry))
+            return false;
+    }
+    return true;
+}
+
+static void reply_listing(Request *request, bool plus)
+{
+    g_autofree char *bytes = g_malloc(request->reply_limit);
+    Listing listing = {request, plus, bytes, 0};
+    const GArray *entries = request->call.entries;
+    guint placed = 0;
+    for (bool fits = add_dots(&listing); fits && placed < entries->len; placed += fits) {
+        const Entry *next = &g_array_index(entries, Entry, placed);
+        struct fuse_entry_param entry = entry_of(&next->attributes);
+        fits = add_name(&listing, next->name, next->cookie, &entry);
+    }
+    // The kernel holds each object that it was given attributes for.
+    if (fuse_reply_buf(request->handle, bytes, listing.size) == 0 && plus)
+        for (guint i = 0; i < placed; i++)
+            fs_retain(request->session->fs, g_array_index(entries, Entry, i).attributes.id);
+}
+
+void reply_names(Request *request)
+{
+    reply_listing(request, false);
+}
+
+void reply_names_plus(Request *request)
+{
+    reply_listing(request, true);
+}

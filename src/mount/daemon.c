@@ -1,0 +1,277 @@
+#include "mount/daemon.h"
+
+#include "base/log.h"
+#include "base/random.h"
+#include "ctl/mount_table.h"
+#include "ctl/report.h"
+#include "ctl/server.h"
+#include "fuse/session.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define CACHE_ITEMS 65536
+
+static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
+
+typedef struct Daemon {
+    DaemonConfig config;
+    Reactor *reactor;
+    Volume *volume;
+    Fs *fs;
+    Timed fs_timed;
+    Session *session;
+    dev_t device;
+    ControlServer *control;
+    ev_signal signals[G_N_ELEMENTS(stop_signals)];
+    Call last_sync;
+    bool must_stop;
+} Daemon;
+
+// Control
+
+typedef struct SyncRequest {
+    Call call; // first, so that a Call is its SyncRequest
+    ControlRequest *request;
+} SyncRequest;
+
+static void on_synced(Call *call)
+{
+    g_autofree SyncRequest *sync = (SyncRequest *)call;
+    if (call->error)
+        control_refuse(sync->request,
+                       "the bricks have not taken all changes; see `mwfsctl status`");
+    else
+        control_reply(sync->request, json_object());
+}
+
+static json_t *status_of(const Daemon *daemon)
+{
+    const Roster *roster = &daemon->volume->roster;
+    SourceBrick sources[MAX_BRICKS];
+    for (unsigned i = 0; i < roster->count; i++) {
+        const Candidate *each = &roster->candidates[i];
+        sources[i] = (SourceBrick){each->address, each->refusal ? 0 : each->probe.identity.number,
+                                   each->refusal};
+    }
+    SessionCounters counters =
+        daemon->session ? session_counters(daemon->session) : (SessionCounters){0};
+    return report_to_json(&(Report){
+        .mount_point = daemon->config.mount_point,
+        .volume_id = roster->volume.volume.text,
+        .options = daemon->config.options,
+        .sources = sources,
+        .source_count = roster->count,
+        .status = fs_status(daemon->fs),
+        .space = fs_space(daemon->fs),
+        .fuse_requests = counters.requests,
+        .fuse_writes = counters.writes,
+    });
+}
+
+static void on_control(void *context, const char *command, ControlRequest *request)
+{
+    Daemon *daemon = context;
+    if (g_str_equal(command, "status")) {
+        control_reply(request, status_of(daemon));
+    } else if (g_str_equal(command, "sync")) {
+        SyncRequest *sync = g_new(SyncRequest, 1);
+        *sync = (SyncRequest){{.type = CALL_SYNC, .id = ROOT_ID, .done = on_synced}, request};
+        fs_submit(daemon->fs, &sync->call);
+    } else {
+        control_refuse(request,
+                       "the daemon does not know this command; it may be older than mwfsctl");
+    }
+}
+
+// Signals
+
+static void on_last_sync(Call *call)
+{
+    ((Daemon *)((char *)call - offsetof(Daemon, last_sync)))->must_stop = true;
+}
+
+// The mount stays until what it has answered is on the bricks. A second signal unmounts at once;
+// the daemon drains either way.
+static void on_stop_signal(struct ev_loop *loop G_GNUC_UNUSED, ev_signal *watcher,
+                           int events G_GNUC_UNUSED)
+{
+    Daemon *daemon = watcher->data;
+    if (daemon->last_sync.done) {
+        daemon->must_stop = true;
+        return;
+    }
+    daemon->last_sync = (Call){.type = CALL_SYNC, .id = ROOT_ID, .done = on_last_sync};
+    fs_submit(daemon->fs, &daemon->last_sync);
+}
+
+static void watch_signals(Daemon *daemon)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
+        ev_signal_init(&daemon->signals[i], on_stop_signal, stop_signals[i]);
+        daemon->signals[i].data = daemon;
+        ev_signal_start(daemon->reactor->loop, &daemon->signals[i]);
+    }
+}
+
+// The steps
+
+static void deliver(void *context, PeerId from, const Message *message)
+{
+    fs_receive(context, from, message);
+}
+
+static Nanos deadline(void *context)
+{
+    return fs_deadline(context);
+}
+
+static void tick(void *context)
+{
+    fs_tick(context);
+}
+
+static bool has_opened(void *context)
+{
+    const Daemon *daemon = context;
+    return fs_state(daemon->fs) != FS_OPENING || daemon->must_stop;
+}
+
+static bool open_stream(Daemon *daemon, GError **error)
+{
+    const Options *options = daemon->config.options;
+    daemon->fs = fs_new(&(FsConfig){
+        .wb = options->wb,
+        .replica = options->replica,
+        .reachable = daemon->volume->opened,
+        .uid = geteuid(),
+        .gid = getegid(),
+        .cache_items = CACHE_ITEMS,
+        .token = random_u64() | 1,
+        .clock = &daemon->reactor->clock,
+        .links = switchboard_links(daemon->volume->board, FIRST_MOUNT_PEER),
+    });
+    switchboard_attach(daemon->volume->board, FIRST_MOUNT_PEER, deliver, daemon->fs);
+    daemon->fs_timed = (Timed){deadline, tick, daemon->fs};
+    reactor_add(daemon->reactor, &daemon->fs_timed);
+    watch_signals(daemon);
+    reactor_run_until(daemon->reactor, has_opened, daemon);
+    if (daemon->must_stop)
+        return fail(error, EINTR, "stopped by a signal before the volume was mounted");
+    return fs_state(daemon->fs) == FS_SERVING || fail(error, EIO, "%s", fs_failure(daemon->fs));
+}
+
+static bool has_met_kernel(void *context)
+{
+    const Daemon *daemon = context;
+    return session_state(daemon->session) != SESSION_STARTING;
+}
+
+static bool mount_volume(Daemon *daemon, GError **error)
+{
+    const DaemonConfig *config = &daemon->config;
+    g_autofree char *generic = options_for_fuse(config->options);
+    SessionConfig session = {config->mount_point, config->source, generic,
+                             config->options->close_wait};
+    daemon->session = session_mount(daemon->reactor, daemon->fs, &session, error);
+    if (!daemon->session)
+        return false;
+    g_autoptr(MountEntry) entry = mount_table_find(0, config->mount_point);
+    if (!entry)
+        return fail(error, ENOENT,
+                    "the mount at %s is not in /proc/self/mountinfo; is /proc mounted?",
+                    config->mount_point);
+    // The socket comes first, so that it is there for whoever sees the mount answer.
+    daemon->device = entry->device;
+    daemon->control =
+        control_server_new(daemon->reactor->loop, daemon->device, on_control, daemon, error);
+    if (!daemon->control)
+        return false;
+    reactor_run_until(daemon->reactor, has_met_kernel, daemon);
+    return true;
+}
+
+static void warn_of_missing_bricks(const Daemon *daemon)
+{
+    const Roster *roster = &daemon->volume->roster;
+    for (const Candidate *each = roster->candidates; each < roster->candidates + roster->count;
+         each++)
+        if (each->refusal)
+            log_warning("brick %s %s", each->address, each->refusal);
+
+    ReplicaStatus status = fs_status(daemon->fs).replica;
+    unsigned bricks = roster->volume.brick_count;
+    unsigned serving = 0;
+    for (unsigned i = 0; i < bricks; i++)
+        serving += status.members[i].state == MEMBER_IN_SERVICE;
+    if (serving < status.commits)
+        log_warning(
+            "only %u of %u bricks are in service and a write needs %u; to write, mount with "
+            "min-confirms=%u",
+            serving, bricks, status.commits, serving);
+    else if (serving < bricks)
+        log_warning("only %u of %u bricks are in service", serving, bricks);
+}
+
+static bool has_served(void *context)
+{
+    const Daemon *daemon = context;
+    return daemon->must_stop || session_state(daemon->session) == SESSION_UNMOUNTED;
+}
+
+static bool is_quiet(void *context)
+{
+    const Daemon *daemon = context;
+    return session_is_quiet(daemon->session);
+}
+
+static void unmount_volume(Daemon *daemon)
+{
+    reactor_run_until(daemon->reactor, is_quiet, daemon);
+    // After a lazy unmount the mount point may hold somebody else's mount.
+    g_autoptr(MountEntry) entry = mount_table_find(0, daemon->config.mount_point);
+    bool is_ours = !daemon->device || (entry && entry->device == daemon->device);
+    session_free(g_steal_pointer(&daemon->session), is_ours);
+}
+
+static bool has_closed(void *context)
+{
+    const Daemon *daemon = context;
+    return fs_state(daemon->fs) != FS_CLOSING;
+}
+
+// Returns why not all is committed, or NULL.
+static char *drain(Daemon *daemon)
+{
+    fs_close(daemon->fs);
+    if (daemon->session)
+        unmount_volume(daemon);
+    reactor_run_until(daemon->reactor, has_closed, daemon);
+    char *failure = g_strdup(fs_failure(daemon->fs));
+    reactor_remove(daemon->reactor, &daemon->fs_timed);
+    g_clear_pointer(&daemon->fs, fs_free);
+    return failure;
+}
+
+bool daemon_run(const DaemonConfig *config, Volume *volume, GError **error)
+{
+    Daemon daemon = {.config = *config, .reactor = reactor_new(), .volume = volume};
+    bool mounted = volume_open(volume, daemon.reactor, config->mount_point,
+                               config->options->replica.timeout, error) &&
+                   open_stream(&daemon, error) && mount_volume(&daemon, error);
+    if (mounted) {
+        warn_of_missing_bricks(&daemon);
+        config->on_ready(config->context);
+        reactor_run_until(daemon.reactor, has_served, &daemon);
+    }
+
+    g_autofree char *failure = daemon.fs ? drain(&daemon) : NULL;
+    volume_free(volume);
+    if (daemon.control)
+        control_server_free(daemon.control, failure);
+    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
+        ev_signal_stop(daemon.reactor->loop, &daemon.signals[i]);
+    reactor_free(daemon.reactor);
+    return mounted && (!failure || fail(error, EIO, "%s", failure));
+}

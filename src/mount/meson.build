@@ -1,0 +1,6 @@
+mount_deps = [kernel, ctl]
+mount = declare_dependency(
+  dependencies: mount_deps,
+  link_with: static_library('mount',
+    'background.c', 'claim.c', 'daemon.c', 'mount_point.c', 'roster.c', 'source.c', 'volume.c',
+    dependencies: mount_deps))

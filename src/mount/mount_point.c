@@ -1,0 +1,59 @@
+#include "mount/mount_point.h"
+
+#include "ctl/mount_table.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool check_directory(const char *path, GError **error)
+{
+    g_autoptr(MountEntry) mounted = mount_table_find(0, path);
+    if (mounted)
+        return fail(error, EBUSY,
+                    "%s is a mwfs mount already, of %s; unmount it first with `fusermount3 -u %s`",
+                    path, mounted->source, path);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        return fail_errno(error, "cannot use the mount point %s", path);
+    if (!S_ISDIR(status.st_mode))
+        return fail(error, ENOTDIR, "the mount point %s is not a directory; name one that is",
+                    path);
+    if (g_str_equal(path, "/"))
+        return fail(error, EINVAL, "the mount point cannot be /; name another directory");
+    if (geteuid() != 0 && access(path, W_OK) != 0)
+        return fail(error, EACCES, "you may not write to the mount point %s; use one that you own",
+                    path);
+    return true;
+}
+
+static bool check_device(GError **error)
+{
+    if (faccessat(AT_FDCWD, "/dev/fuse", R_OK | W_OK, AT_EACCESS) == 0)
+        return true;
+    return fail(error, errno, "cannot open /dev/fuse (%s); %s", g_strerror(errno),
+                errno == ENOENT ? "run `modprobe fuse` as root" : "ask root to give it mode 0666");
+}
+
+char *mount_point_check(const char *path, GError **error)
+{
+    g_autofree char *canonical = canonical_mount_point(path, error);
+    if (!canonical || !check_directory(canonical, error) || !check_device(error))
+        return NULL;
+    return g_steal_pointer(&canonical);
+}
+
+bool mount_point_check_bricks(const char *mount_point, char *const *bricks, GError **error)
+{
+    for (char *const *brick = bricks; *brick; brick++) {
+        g_autofree char *real = realpath(*brick, NULL);
+        const char *path = real ? real : *brick;
+        if (path_is_within(path, mount_point) || path_is_within(mount_point, path))
+            return fail(error, EINVAL,
+                        "brick %s and the mount point %s lie one inside the other; keep them apart",
+                        *brick, mount_point);
+    }
+    return true;
+}

@@ -1,0 +1,9 @@
+// Finding out, before anything is changed, whether the kernel will take the mount.
+#pragma once
+
+#include "base/error.h"
+
+// The canonical path, or NULL if it cannot be mounted on.
+char *mount_point_check(const char *path, GError **error);
+// Refuses a brick that the mount would hide, or that holds the mount point.
+bool mount_point_check_bricks(const char *mount_point, char *const *bricks, GError **error);

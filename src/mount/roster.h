@@ -1,0 +1,26 @@
+// Deciding, from what was found at each address, which volume is meant and which bricks serve it.
+//
+// A new volume is made only if every brick is there and empty. An old one needs a majority of its
+// members; an address that holds anything else is refused by name, and left untouched.
+#pragma once
+
+#include "brick/disk/directory.h"
+
+typedef struct Candidate {
+    const char *address;
+    Probe probe;
+    char *refusal; // the cause and the cure, worded to follow "brick ADDRESS "
+} Candidate;
+
+typedef struct Roster {
+    Candidate candidates[MAX_BRICKS];
+    unsigned count;
+    bool is_new;
+    Identity volume; // its `number` means nothing
+} Roster;
+
+// Takes the probes, with the refusals of those that are unusable, and fills in the rest.
+bool roster_decide(Roster *roster, GError **error);
+// Fails, naming the refused bricks, unless a majority is left.
+bool roster_check_majority(const Roster *roster, GError **error);
+void roster_clear(Roster *roster);

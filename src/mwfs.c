@@ -1,0 +1,187 @@
+// mwfs: mounts a volume.
+#include "base/log.h"
+#include "mount/background.h"
+#include "mount/daemon.h"
+#include "mount/mount_point.h"
+#include "mount/source.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define EXIT_USAGE 2
+#define USAGE "mwfs [-f] [-o OPTIONS] [SOURCE] MOUNTPOINT"
+
+typedef struct Command {
+    bool foreground;
+    bool only_informs;
+    GPtrArray *option_texts;
+    char *source; // NULL for the default volume
+    const char *typed_mount_point;
+
+    char *mount_point;
+    Options options;
+    char **bricks;
+} Command;
+
+static void command_clear(Command *command)
+{
+    g_ptr_array_unref(command->option_texts);
+    g_free(command->source);
+    g_free(command->mount_point);
+    options_clear(&command->options);
+    g_strfreev(command->bricks);
+}
+
+static void print_help(void)
+{
+    printf(
+        "Usage: " USAGE "\n\n"
+        "Mounts a replicated volume. SOURCE is its brick directories, separated by commas; empty\n"
+        "ones become a new volume. Without SOURCE: the fstab entry of MOUNTPOINT, or else a\n"
+        "volume of three bricks on this machine. Unmount with `mwfsctl unmount MOUNTPOINT`.\n\n"
+        "  -f             stay in the foreground, and log to stderr\n"
+        "  -o OPTIONS     mount options, separated by commas\n"
+        "  -h, --help     print this\n"
+        "  -V, --version  print the version\n\n");
+    options_print_help(stdout);
+}
+
+static bool read_arguments(Command *command, int argc, char **argv, GError **error)
+{
+    static const struct option long_options[] = {
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, 'V'}, {0}};
+    for (int flag; (flag = getopt_long(argc, argv, ":fo:hV", long_options, NULL)) != -1;) {
+        if (flag == 'f') {
+            command->foreground = true;
+        } else if (flag == 'o') {
+            g_ptr_array_add(command->option_texts, g_strdup(optarg));
+        } else if (flag == 'h' || flag == 'V') {
+            flag == 'h' ? print_help() : (void)puts("mwfs " MWFS_VERSION);
+            command->only_informs = true;
+            return true;
+        } else if (flag == ':') {
+            return fail(error, EINVAL, "-o needs OPTIONS; usage: " USAGE);
+        } else {
+            g_autofree char *typed =
+                optopt ? g_strdup_printf("-%c", optopt) : g_strdup(argv[optind - 1]);
+            return fail(error, EINVAL, "unknown flag %s; usage: " USAGE, typed);
+        }
+    }
+    int operands = argc - optind;
+    if (operands < 1 || operands > 2)
+        return fail(error, EINVAL, "%s; usage: " USAGE,
+                    operands < 1 ? "the mount point is missing"
+                                 : "too many arguments (commas, not spaces, separate bricks)");
+    command->source = operands == 2 ? g_strdup(argv[optind]) : NULL;
+    command->typed_mount_point = argv[argc - 1];
+    return true;
+}
+
+static bool read_options(Command *command, GError **error)
+{
+    options_clear(&command->options);
+    command->options = options_default();
+    command->options.allow_other = geteuid() == 0;
+    for (guint i = 0; i < command->option_texts->len; i++)
+        if (!options_parse(&command->options, command->option_texts->pdata[i], error))
+            return false;
+    return true;
+}
+
+// An fstab entry's options come first, so that the command line's win.
+static bool choose_bricks(Command *command, GError **error)
+{
+    char *entry_options = NULL;
+    if (!command->source &&
+        source_from_fstab(command->mount_point, &command->source, &entry_options) &&
+        entry_options) {
+        g_ptr_array_insert(command->option_texts, 0, entry_options);
+        if (!read_options(command, error))
+            return false;
+    }
+    if (command->source) {
+        command->bricks = source_parse(command->source, error);
+        return command->bricks != NULL;
+    }
+    command->bricks =
+        default_volume_bricks(command->mount_point, options_bricks_needed(&command->options));
+    // Checked on a copy, so that no directory is made for options that will be refused.
+    Options trial = command->options;
+    return options_resolve(&trial, g_strv_length(command->bricks), error);
+}
+
+static void prepare_process(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    // Blocks come and go at the speed of the writer; giving each back costs a page fault a page.
+    mallopt(M_MMAP_THRESHOLD, 2 * MAX_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
+static void on_ready(void *context)
+{
+    const Command *command = context;
+    if (!command->source) {
+        g_autofree char *folder = g_path_get_dirname(command->bricks[0]);
+        log_info(
+            "the %u bricks of %s are in %s; they share one disk, so they do not survive its loss",
+            g_strv_length(command->bricks), command->mount_point, folder);
+    }
+    if (chdir("/") != 0)
+        log_warning("cannot leave the working directory: %s", g_strerror(errno));
+    background_detach();
+}
+
+static int run(Command *command, int argc, char **argv, GError **error)
+{
+    if (!read_arguments(command, argc, argv, error))
+        return EXIT_USAGE;
+    if (command->only_informs)
+        return EXIT_SUCCESS;
+    if (!read_options(command, error))
+        return EXIT_USAGE;
+    command->mount_point = mount_point_check(command->typed_mount_point, error);
+    if (!command->mount_point)
+        return EXIT_FAILURE;
+    if (!choose_bricks(command, error))
+        return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+    if (!mount_point_check_bricks(command->mount_point, command->bricks, error) ||
+        (!command->source && !default_volume_prepare(command->bricks, error)))
+        return EXIT_FAILURE;
+
+    g_autoptr(Volume) volume = volume_find(command->bricks, error);
+    if (!volume)
+        return EXIT_FAILURE;
+    if (!options_resolve(&command->options, volume->roster.volume.brick_count, error))
+        return EXIT_USAGE;
+    if (!command->foreground && !background_begin(error))
+        return EXIT_FAILURE;
+
+    prepare_process();
+    g_autofree char *source =
+        command->source ? g_strdup(command->source) : g_strjoinv(",", command->bricks);
+    DaemonConfig config = {command->mount_point, source, &command->options, on_ready, command};
+    return daemon_run(&config, g_steal_pointer(&volume), error) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    Command command = {.option_texts = g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GError) error = NULL;
+    int status = run(&command, argc, argv, &error);
+    if (error)
+        log_error("%s", error->message);
+    command_clear(&command);
+    return status;
+}

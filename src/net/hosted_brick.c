@@ -1,0 +1,139 @@
+#include "net/hosted_brick.h"
+
+#include "base/random.h"
+#include "brick/disk/journal.h"
+#include "brick/disk/store.h"
+#include "net/worker.h"
+
+#include <errno.h>
+
+// Jobs may be queued behind one that fails. None of them touches the disk.
+typedef struct Lane {
+    Worker *worker;
+    bool broken; // the worker's own
+} Lane;
+
+struct HostedBrick {
+    Reactor *reactor;
+    Timed timed;
+    Brick *brick;
+    Journal *journal;
+    Store *store;
+    Lane journal_lane;
+    Lane store_lane;
+};
+
+static Lane *lane_of(HostedBrick *hosted, const Job *job)
+{
+    return job_is_for_journal(job) ? &hosted->journal_lane : &hosted->store_lane;
+}
+
+static bool do_job(HostedBrick *hosted, Job *job)
+{
+    GError **error = &job->error;
+    switch (job->type) {
+    case JOB_APPEND:
+        return journal_append(hosted->journal, job->block, error);
+    case JOB_SYNC:
+        return journal_sync(hosted->journal, job->ledger, error);
+    case JOB_LOAD:
+        return journal_load(hosted->journal, job->position, &job->block, error);
+    case JOB_TRIM:
+        return journal_trim(hosted->journal, job->position, error);
+    case JOB_APPLY:
+        if (!store_apply(hosted->store, job->blocks, error))
+            return false;
+        job->wants_checkpoint = store_wants_checkpoint(hosted->store);
+        break;
+    case JOB_CHECKPOINT:
+        if (!store_checkpoint(hosted->store, job->position, error))
+            return false;
+        break;
+    case JOB_QUERY:
+        job->answer = store_query(hosted->store, job->query, error);
+        return true;
+    case JOB_MEASURE:
+        break;
+    }
+    job->space = store_space(hosted->store);
+    return true;
+}
+
+static void run_job(void *context, void *item)
+{
+    Job *job = item;
+    Lane *lane = lane_of(context, job);
+    if (lane->broken)
+        fail(&job->error, EIO, "its disk has failed");
+    else
+        lane->broken = !do_job(context, job);
+}
+
+static void finish_job(void *context, void *item)
+{
+    HostedBrick *hosted = context;
+    brick_job_done(hosted->brick, item);
+}
+
+static void submit_job(void *context, Job *job)
+{
+    worker_submit(lane_of(context, job)->worker, job);
+}
+
+static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber number)
+{
+    g_autofree char *name = g_strdup_printf("%s-%u", kind, number);
+    WorkerConfig config = {name, run_job, finish_job, (GDestroyNotify)job_free, hosted};
+    return worker_new(hosted->reactor->loop, &config);
+}
+
+static Nanos deadline(void *context)
+{
+    return brick_deadline(context);
+}
+
+static void tick(void *context)
+{
+    brick_tick(context);
+}
+
+HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig config,
+                               GError **error)
+{
+    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock));
+    DiskImage image = {.blocks = blocks};
+    Journal *journal = journal_open(path, &image, error);
+    Store *store = journal ? store_open(path, &image, error) : NULL;
+    if (!store) {
+        g_clear_pointer(&journal, journal_close);
+        return NULL;
+    }
+
+    HostedBrick *hosted = g_new0(HostedBrick, 1);
+    *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};
+    hosted->journal_lane.worker = start_lane(hosted, "journal", config.number);
+    hosted->store_lane.worker = start_lane(hosted, "store", config.number);
+    config.random_bits = (uint32_t)random_u64();
+    config.clock = &reactor->clock;
+    config.disk = (Disk){submit_job, hosted};
+    hosted->brick = brick_new(&config, &image);
+    hosted->timed = (Timed){deadline, tick, hosted->brick};
+    reactor_add(reactor, &hosted->timed);
+    return hosted;
+}
+
+void hosted_brick_close(HostedBrick *hosted)
+{
+    reactor_remove(hosted->reactor, &hosted->timed);
+    worker_free(hosted->journal_lane.worker);
+    worker_free(hosted->store_lane.worker);
+    brick_free(hosted->brick);
+    store_close(hosted->store);
+    journal_close(hosted->journal);
+    g_free(hosted);
+}
+
+void hosted_brick_receive(HostedBrick *hosted, PeerId from, const Message *message)
+{
+    brick_receive(hosted->brick, from, message);
+}

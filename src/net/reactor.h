@@ -1,0 +1,34 @@
+// The event loop that runs the core: it keeps the clock, and wakes each part at its deadline.
+#pragma once
+
+#include "base/clock.h"
+
+#include <ev.h>
+#include <glib.h>
+#include <stdbool.h>
+
+// A part of the program that has work to do at a time of its own choosing.
+typedef struct Timed {
+    Nanos (*deadline)(void *context);
+    void (*tick)(void *context); // must move the deadline on
+    void *context;
+} Timed;
+
+typedef struct Reactor {
+    struct ev_loop *loop;
+    Clock clock; // as of the present event
+    GPtrArray *parts;
+    ev_check after_sleep;
+    ev_timer alarm;
+    Nanos alarm_at;
+} Reactor;
+
+Reactor *reactor_new(void);
+void reactor_free(Reactor *reactor);
+
+// `part` must stay where it is until it is removed.
+void reactor_add(Reactor *reactor, Timed *part);
+void reactor_remove(Reactor *reactor, Timed *part);
+
+// Handles events until `is_over` says so.
+void reactor_run_until(Reactor *reactor, bool (*is_over)(void *context), void *context);

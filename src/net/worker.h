@@ -1,0 +1,23 @@
+// A thread for work that blocks. Items are run in order, and come back to the loop in order.
+#pragma once
+
+#include <ev.h>
+#include <stdbool.h>
+
+typedef struct Worker Worker;
+
+typedef struct WorkerConfig {
+    const char *name;
+    void (*run)(void *context, void *item);  // on the worker's thread
+    void (*done)(void *context, void *item); // on the loop's
+    void (*discard)(void *item);             // instead of `done`, once the worker is being freed
+    void *context;
+} WorkerConfig;
+
+Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config);
+// Waits for the item that is being run, and discards the rest.
+void worker_free(Worker *worker);
+
+void worker_submit(Worker *worker, void *item);
+// Whether every item has come back.
+bool worker_is_idle(const Worker *worker);
