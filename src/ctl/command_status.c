@@ -96,7 +96,7 @@ int command_status(Arguments *arguments)
     for (;;) {
         g_autoptr(GError) error = NULL;
         g_autoptr(json_t) statuses = gather(arguments->mount_point, &error);
-        if (!statuses) {
+        if (error) {
             log_error("%s", error->message);
             return EXIT_FAILURE;
         }

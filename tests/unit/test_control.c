@@ -109,7 +109,7 @@ static void assert_answer(const char *command, const char *expected)
     g_autoptr(ControlClient) client = new_client();
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) result = ask(client, command, &error);
-    const char *answer = result ? json_get_text(result, "name", "") : error->message;
+    const char *answer = error ? error->message : json_get_text(result, "name", "(none)");
     ck_assert_msg(g_pattern_match_simple(expected, answer), "%.200s", answer);
 }
 
