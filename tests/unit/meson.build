@@ -1,5 +1,18 @@
+subdir('disk')
+
 # Each name is a program, test_NAME.c, with what it links against.
 unit_tests = {
+  'directory': disk_scratch,
+  'journal': disk_scratch,
+  'store': disk_bench,
+  'store_random': disk_bench,
+  'control': ctl,
+  'manual': [ctl, manuals],
+  'options': [options, fuse],
+  'plan': replica,
+  'quantity': options,
+  'report': ctl,
+  'wire': wire,
 }
 
 foreach name, dependencies : unit_tests

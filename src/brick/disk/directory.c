@@ -228,7 +228,8 @@ static void remove_parts(Descriptor root)
     g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
     if (private_directory < 0 || !was_never_used(private_directory))
         return;
-    if (remove_tree(private_directory, IDENTITY_NAME) && fsync(private_directory) == 0)
+    if (unlinkat(private_directory, IDENTITY_NAME, 0) == 0 ? fsync(private_directory) == 0
+                                                           : errno == ENOENT)
         remove_tree(root, PRIVATE_NAME);
 }
 

@@ -6,7 +6,9 @@
 #include "brick/disk/layout.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #define REPORT_INTERVAL (10 * SECOND)
 
@@ -89,6 +91,20 @@ bool places_change_look(Places *places, const Attributes *attributes, Look *show
     wanted.knows_access = attributes->id != ROOT_ID;
     Descriptor directory = places_directory(places, attributes->id);
     return directory < 0 ? errno == ENODATA : look_change(directory, NULL, false, wanted, shown);
+}
+
+void places_avoid_lost_found(Places *places)
+{
+    struct stat status;
+    Link link;
+    if (places->displaced >= 0 ||
+        fstatat(places->root, LOST_FOUND_NAME, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !index_get_link(places->index, ROOT_ID, LOST_FOUND_NAME, &link, NULL) || link.child)
+        return;
+    if (mkdirat(places->private_directory, DISPLACED_NAME, S_IRWXU) == 0)
+        places->displaced = open_directory(places->private_directory, DISPLACED_NAME);
+    if (places->displaced < 0 || fsync(places->private_directory) != 0)
+        places_report(places, ROOT_ID, LOST_FOUND_NAME);
 }
 
 void places_report(Places *places, ObjectId id, const char *name)

@@ -8,9 +8,10 @@
 #include <sys/stat.h>
 
 typedef struct Places {
-    // These four are borrowed.
+    // These five are borrowed.
     const char *brick_path;
     Descriptor root;
+    Descriptor private_directory;
     Database *index;
     Objects *objects;
 
@@ -37,6 +38,10 @@ Descriptor places_holder(Places *places, const Link *link);
 bool places_make(Places *places, const Link *link);
 // A directory that has been removed has no look, and that is no failure.
 bool places_change_look(Places *places, const Attributes *attributes, Look *shown);
+
+// The tree must agree with the index. A lost+found that only the tree has is then the filesystem's,
+// come since the brick was made, and from now on the volume's own is shown elsewhere.
+void places_avoid_lost_found(Places *places);
 
 // Logs errno's failure to show an object, or with a name, that entry of it. The rate is limited.
 void places_report(Places *places, ObjectId id, const char *name);

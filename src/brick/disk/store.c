@@ -26,6 +26,7 @@
 struct Store {
     char *brick_path;
     Descriptor root; // open from the start, so that syncfs reports every failed write-back
+    Descriptor private_directory;
     Parts parts;
     uint64_t filesystem;
     bool replaying;
@@ -93,7 +94,8 @@ static bool open_parts(Store *store, DiskImage *image, GError **error)
     if (store->root < 0 || fstat(store->root, &root) != 0)
         return fail_errno(error, "cannot open the directory");
     store->filesystem = filesystem_id(root.st_dev);
-    g_auto(Descriptor) private_directory = open_directory(store->root, PRIVATE_NAME);
+    Descriptor private_directory = store->private_directory =
+        open_directory(store->root, PRIVATE_NAME);
     if (private_directory < 0 || !probe_max_file_bytes(private_directory, &image->max_file_bytes))
         return fail_errno(error, "cannot open " PRIVATE_NAME);
     parts->objects = objects_open(private_directory);
@@ -114,6 +116,7 @@ Store *store_open(const char *brick_path, DiskImage *image, GError **error)
     Store *store = g_new0(Store, 1);
     store->brick_path = g_strdup(brick_path);
     store->replaying = true;
+    store->private_directory = -1;
     store->root = open_brick(brick_path);
     if (open_parts(store, image, error) && sweep(store, error))
         return store;
@@ -129,6 +132,7 @@ void store_close(Store *store)
     contents_free(store->parts.contents);
     objects_close(store->parts.objects);
     database_close(store->parts.index);
+    descriptor_close(store->private_directory);
     descriptor_close(store->root);
     g_free(store->brick_path);
     g_free(store);

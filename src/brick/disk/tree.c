@@ -27,6 +27,7 @@ Tree *tree_open(const char *brick_path, Descriptor root, Descriptor private_dire
     *tree = (Tree){
         .places = {.brick_path = brick_path,
                    .root = root,
+                   .private_directory = private_directory,
                    .index = index,
                    .objects = objects,
                    .privileged = look_is_privileged(),
@@ -144,7 +145,9 @@ void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown)
 
 void tree_mend(Tree *tree)
 {
-    if (tree->adrift)
-        mend(&tree->places, tree->doubts);
+    if (!tree->adrift)
+        return;
+    mend(&tree->places, tree->doubts);
+    places_avoid_lost_found(&tree->places);
     tree->adrift = false;
 }

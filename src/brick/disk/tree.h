@@ -6,8 +6,8 @@
 
 typedef struct Tree Tree;
 
-// All but `private_directory` are borrowed for the tree's life. NULL with the cause in errno.
-// A new tree is adrift.
+// All are borrowed for the tree's life. NULL with the cause in errno. A new tree only notes what
+// changes, until the first tree_mend.
 Tree *tree_open(const char *brick_path, Descriptor root, Descriptor private_directory,
                 Database *index, Objects *objects);
 void tree_close(Tree *tree);
@@ -23,5 +23,5 @@ void tree_unlink(Tree *tree, const Link *link);
 void tree_move(Tree *tree, const Link *from, const Link *to, bool exchange);
 void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown);
 
-// If the tree is adrift, makes it agree with the index, which must have every change.
+// Makes up for what was only noted, or failed. The index must have every change.
 void tree_mend(Tree *tree);
