@@ -285,6 +285,22 @@ START_TEST(tree_may_be_deeper_than_any_path_or_the_descriptor_limit)
 }
 END_TEST
 
+START_TEST(replay_undoes_a_change_that_only_the_tree_has_had)
+{
+    g_autoptr(Bench) bench = start();
+    Object *file = make_file(bench, bench->root, "f", 10);
+    bench_checkpoint(bench);
+    file->attributes.mode ^= 0111;
+    do_setattr(bench, file);
+    bench_apply(bench);
+    file->attributes.mode ^= 0111;
+    do_setattr(bench, file);
+    bench_crash(bench);
+    bench_recover(bench);
+    bench_check(bench);
+}
+END_TEST
+
 START_TEST(mending_leaves_alone_what_the_journal_did_not_touch)
 {
     g_autoptr(Bench) bench = start();
@@ -502,6 +518,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, idle_checkpoint_does_not_sync_the_filesystem);
     tcase_add_loop_test(tests, unusable_index_is_refused, 0, 4);
     tcase_add_test(tests, tree_may_be_deeper_than_any_path_or_the_descriptor_limit);
+    tcase_add_test(tests, replay_undoes_a_change_that_only_the_tree_has_had);
     tcase_add_test(tests, mending_leaves_alone_what_the_journal_did_not_touch);
     tcase_add_test(tests, symlink_in_a_directorys_place_is_replaced_and_not_followed);
     tcase_add_test(tests, tree_failures_are_logged_once_and_are_not_fatal);
