@@ -111,7 +111,7 @@ def new_volume(scratch, session):
     yield make
     # Every daemon must end well, and only one that ends by itself is checked for leaks.
     machine.thaw_all(scratch)
-    for volume in volumes:
+    for volume in reversed(volumes):
         if volume.daemon and volume.is_mounted():
             volume.unmount()
 

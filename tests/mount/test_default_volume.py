@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harness.support import MIB, NOBODY, acting_as, assert_refused, noise, read_uncached
+from harness.child import run_as
+from harness.support import MIB, NOBODY, assert_refused, mode_of, noise, read_uncached
 from harness.volume import DirectoryBrick, Programs
 
 pytestmark = pytest.mark.usefixtures("fresh_machine")
@@ -21,9 +22,8 @@ def assert_mounts_default_volume(volume, home, brick_count=3, user=0):
     said = result.stdout + result.stderr
     assert os.path.commonpath(bricks) in said and "disk" in said
 
-    with acting_as(user):
-        (volume.path / "docs").mkdir()
-        (volume.path / "docs/a.txt").write_bytes(noise(3 * MIB))
+    run_as(user, (volume.path / "docs").mkdir)
+    run_as(user, (volume.path / "docs/a.txt").write_bytes, noise(3 * MIB))
     volume.unmount()
     assert os.listdir(volume.path) == []
     for brick in bricks:
@@ -31,8 +31,7 @@ def assert_mounts_default_volume(volume, home, brick_count=3, user=0):
         assert brick.stat().st_uid == user
 
     volume.mount_in_background()
-    with acting_as(user):
-        assert read_uncached(volume.path / "docs/a.txt") == noise(3 * MIB)
+    assert run_as(user, read_uncached, volume.path / "docs/a.txt") == noise(3 * MIB)
 
 
 def test_root_mounts_with_no_source(new_volume):
@@ -40,8 +39,7 @@ def test_root_mounts_with_no_source(new_volume):
     assert_mounts_default_volume(volume, "/var/lib/mwfs")
     options = volume.status()["options"]
     assert (options["window"], options["multi-write"], options["confirms"]) == (MIB, 3, 2)
-    with acting_as(NOBODY):
-        assert os.listdir(volume.path) == ["docs"]
+    assert run_as(NOBODY, os.listdir, volume.path) == ["docs"]
 
 
 @pytest.mark.parametrize("data_home", [None, "data"], ids=["HOME", "XDG_DATA_HOME"])
@@ -61,19 +59,25 @@ def test_an_ordinary_users_bricks_take_files_that_lock_their_owner_out(new_volum
     volume = new_volume(programs=ordinary_user)
     for path in (volume.path, *(brick.path for brick in volume.bricks)):
         os.chown(path, NOBODY, NOBODY)
-    volume.mount()
     closed = volume.path / "closed"
-    with acting_as(NOBODY):
+
+    def lock_out():
         closed.mkdir()
         (closed / "file").write_bytes(b"old")
         (closed / "file").chmod(0)
         closed.chmod(0)
-    volume.remount()
-    with acting_as(NOBODY):
+
+    def come_back():
         closed.chmod(0o700)
         (closed / "file").chmod(0o600)
         assert (closed / "file").read_bytes() == b"old"
         (closed / "file").write_bytes(b"new")
+
+    volume.mount()
+    run_as(NOBODY, lock_out)
+    volume.remount()
+    assert [mode_of(brick.path / "closed/file") for brick in volume.bricks] == [0o600] * 3
+    run_as(NOBODY, come_back)
     volume.sync()
     assert [(brick.path / "closed/file").read_bytes() for brick in volume.bricks] == [b"new"] * 3
 

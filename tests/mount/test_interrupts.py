@@ -1,9 +1,7 @@
 """A call that waits for stalled bricks gives way to a signal."""
 
-import contextlib
 import ctypes
 import errno
-import fcntl
 import mmap
 import os
 import signal
@@ -13,7 +11,8 @@ import pytest
 from harness import linux
 from harness.child import Child
 from harness.disk import frozen
-from harness.support import MIB, PAGE, assert_stays, fails_with, noise, opened, wait_until
+from harness.support import MIB, PAGE, assert_stays, fails_with, noise, wait_until
+from harness.volume import DirectoryBrick
 
 PROMPTLY = 10  # seconds; left alone, each call here would wait for a minute
 
@@ -25,20 +24,6 @@ def volume(new_volume, bricks_on_disks):
     (volume.path / "file").write_bytes(noise(MIB))
     volume.sync()
     return volume
-
-
-@contextlib.contextmanager
-def reads_stalled(volume):
-    """A frozen disk still reads, but a lease on a brick's file holds up whoever opens it."""
-    volume.remount()
-    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with contextlib.ExitStack() as stack:
-        stack.callback(signal.signal, signal.SIGIO, handler)
-        for brick in volume.bricks:
-            fd = stack.enter_context(opened(brick.path / "file", os.O_RDONLY))
-            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-            stack.callback(fcntl.fcntl, fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-        yield
 
 
 def write(volume, flags):
@@ -95,8 +80,15 @@ def test_a_waiting_fsync(volume, assert_gives_way):
 
 @each_signal
 @pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_DIRECT], ids=["buffered", "O_DIRECT"])
-def test_a_waiting_read(volume, assert_gives_way, flags):
-    with reads_stalled(volume):
+def test_a_waiting_read(new_volume, assert_gives_way, flags):
+    # A frozen disk still reads. A mount whose daemon is stopped does not, so the brick is in one.
+    disk = new_volume("", bricks=1).mount()
+    (disk.path / "brick").mkdir()
+    volume = new_volume("", [DirectoryBrick(disk.path / "brick")]).mount()
+    (volume.path / "file").write_bytes(noise(MIB))
+    volume.remount()
+    os.stat(volume.path / "file")
+    with disk.daemon.stopped():
         assert_gives_way(volume, read, volume, flags)
     assert (volume.path / "file").read_bytes() == noise(MIB)
 

@@ -153,7 +153,7 @@ def test_privileges_given_to_an_open_file_go_with_its_next_write(root, access):
 
 @like_local
 def test_chown_clears_set_id_bits_of_files_alone(root):
-    for owner, group in itertools.product((BOB, -1), (BOB, -1)):
+    for owner, group in ((BOB, BOB), (BOB, -1), (-1, BOB), (ALICE, STAFF)):
         file = make_file(root / f"file{owner}{group}", 0o6755)
         os.chown(file, owner, group)
         assert mode_of(file) == 0o755, f"chown({owner}, {group})"
@@ -163,6 +163,12 @@ def test_chown_clears_set_id_bits_of_files_alone(root):
     (root / "directory").chmod(0o6755)
     os.chown(root / "directory", BOB, BOB)
     assert mode_of(root / "directory") == 0o6755
+
+
+@like_local
+def test_chown_that_changes_nothing_clears_set_id_bits_too(root):
+    os.chown(make_file(root / "file", 0o6755), -1, -1)
+    assert mode_of(root / "file") == 0o755
 
 
 @like_local

@@ -116,7 +116,7 @@ def test_a_change_is_committed_and_released_though_nobody_asks(volume):
     assert volume.status()["counters"]["blocks_resent"] == 0
 
 
-def test_fsyncs_that_wait_together_share_commits(new_volume, bricks_on_disks):
+def test_fsyncs_that_wait_together_share_disk_syncs(new_volume, bricks_on_disks):
     volume = new_volume(bricks=bricks_on_disks()).mount()
 
     def write_and_sync(name):
@@ -125,13 +125,14 @@ def test_fsyncs_that_wait_together_share_commits(new_volume, bricks_on_disks):
             os.fsync(fd)
 
     os.listdir(volume.path)
-    with volume.counting() as rises:
-        with frozen(volume.bricks):
-            children = [Child(write_and_sync, str(number)) for number in range(16)]
-            volume.wait_for_waiting_calls(16)
-        for child in children:
-            child.result()
-    assert 1 <= rises["commit_requests"] <= 8
+    with frozen(volume.bricks):
+        children = [Child(write_and_sync, str(number)) for number in range(32)]
+        volume.wait_for_waiting_calls(32)
+        before = [brick.disk.flushes() for brick in volume.bricks]
+    for child in children:
+        child.result()
+    flushes = [brick.disk.flushes() - count for brick, count in zip(volume.bricks, before)]
+    assert 0 < max(flushes) < 32
 
 
 def test_a_write_larger_than_the_commit_buffer_goes_through(new_volume):

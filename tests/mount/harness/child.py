@@ -52,3 +52,14 @@ class Child:
         if error:
             raise error
         return value
+
+
+def run_as(uid, function, *arguments):
+    """As that user through and through, which a mount made by that user insists on."""
+    def become_and_run():
+        os.setgroups([])
+        os.setresgid(uid, uid, uid)
+        os.setresuid(uid, uid, uid)
+        return function(*arguments)
+
+    return Child(become_and_run).result()

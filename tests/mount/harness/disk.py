@@ -4,12 +4,14 @@ import contextlib
 import fcntl
 import os
 import struct
+from pathlib import Path
 
 from .machine import FIFREEZE, FITHAW
 from .support import opened, run, unavailable
 
 FS_IOC_SHUTDOWN = 0x8004587D
 NO_LOG_FLUSH = 2
+FLUSHES_FIELD = 15
 
 
 class Disk:
@@ -39,6 +41,12 @@ class Disk:
 
     def thaw(self):
         self._control(FITHAW)
+
+    def flushes(self):
+        """How often the disk has been told to make its writes durable."""
+        device = os.stat(self.path).st_dev
+        counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text()
+        return int(counters.split()[FLUSHES_FIELD])
 
     def cut_power(self):
         """Drops all that is not synced. The disk fails every call until restore_power."""

@@ -63,6 +63,15 @@ class Daemon:
         assert self.running(), f"the daemon has ended with {self._status}"
         os.kill(self.pid, number)
 
+    @contextlib.contextmanager
+    def stopped(self):
+        self.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            self.signal(signal.SIGCONT)
+
     def wait(self):
         """The exit status, or minus the signal."""
         wait_until(lambda: not self.running(), "the daemon to end", seconds=60)
