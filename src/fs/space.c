@@ -3,7 +3,7 @@
 // and the cost of all that they have yet to apply.
 #include "fs/state.h"
 
-#define RESERVE_SHARE_OF_DISK 8
+#define RESERVE_SHARE_OF_DISK 5
 #define RESERVE_BYTES_BESIDE_BUFFER (256 * MIB)
 #define RESERVE_INODES 128
 
@@ -37,7 +37,8 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
         if (wb_wait(fs->wb, &call->progress.waiter, wb_last_block(fs->wb), STAGE_RELEASED))
             return WAIT;
     }
-    return ENOSPC;
+    // Bricks that are out of service report no space, and freeing some would not help.
+    return replica_can_commit(fs->replica) ? ENOSPC : EIO;
 }
 
 void cap_buffer_to_disks(Fs *fs)

@@ -52,6 +52,8 @@ void negotiate(void *context, struct fuse_conn_info *connection)
         connection->capable & (FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK | FUSE_CAP_CACHE_SYMLINKS);
     // O_TRUNC then comes as a SETATTR, which carries the rules for set-id bits.
     connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
+    // The kernel would send O_DIRECT in the background, where no signal can interrupt it.
+    connection->want &= ~FUSE_CAP_ASYNC_DIO;
     if (direct_writes_are_coherent())
         connection->want &= ~FUSE_CAP_AUTO_INVAL_DATA;
     connection->time_gran = 1;

@@ -58,7 +58,8 @@ static void on_setattr(fuse_req_t handle, fuse_ino_t id, struct stat *wanted, in
                        struct fuse_file_info *file G_GNUC_UNUSED)
 {
     Request *request = request_new(handle, CALL_SETATTR, id, reply_attributes);
-    request->call.caller.drops_set_id = to_set & FUSE_SET_ATTR_KILL_SUID;
+    // A request that sets nothing is chown(-1, -1), which clears the bits like any chown.
+    request->call.caller.drops_set_id = (to_set & FUSE_SET_ATTR_KILL_SUID) || !fields_of(to_set);
     request->call.change = (AttributeChange){
         .fields = fields_of(to_set),
         .mode = wanted->st_mode,

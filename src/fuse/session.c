@@ -31,6 +31,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events G_GNUC_
         // After the request was made, so that a file's times are never before the call's.
         clock_refresh(&session->reactor->clock);
         fuse_session_process_buf(session->fuse, &session->buffer);
+        reactor_stay_awake(session->reactor);
     }
     if (fuse_session_exited(session->fuse) || (size <= 0 && size != -EAGAIN && size != -EINTR)) {
         ev_io_stop(loop, watcher);

@@ -18,6 +18,7 @@ struct HostedBrick {
     Timed timed;
     Brick *brick;
     Journal *journal;
+    _Atomic uint64_t journal_bytes;
     Store *store;
     Lane journal_lane;
     Lane store_lane;
@@ -55,18 +56,23 @@ static bool do_job(HostedBrick *hosted, Job *job)
     case JOB_MEASURE:
         break;
     }
+    // The mount sets the journal's room aside, used or not, so it must not be missing here too.
     job->space = store_space(hosted->store);
+    job->space.free_bytes += hosted->journal_bytes;
     return true;
 }
 
 static void run_job(void *context, void *item)
 {
+    HostedBrick *hosted = context;
     Job *job = item;
-    Lane *lane = lane_of(context, job);
+    Lane *lane = lane_of(hosted, job);
     if (lane->broken)
         fail(&job->error, EIO, "its disk has failed");
     else
-        lane->broken = !do_job(context, job);
+        lane->broken = !do_job(hosted, job);
+    if (job_is_for_journal(job) && !lane->broken)
+        hosted->journal_bytes = journal_reserved_bytes(hosted->journal);
 }
 
 static void finish_job(void *context, void *item)
@@ -111,6 +117,7 @@ HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig c
 
     HostedBrick *hosted = g_new0(HostedBrick, 1);
     *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};
+    hosted->journal_bytes = journal_reserved_bytes(journal);
     hosted->journal_lane.worker = start_lane(hosted, "journal", config.number);
     hosted->store_lane.worker = start_lane(hosted, "store", config.number);
     config.random_bits = (uint32_t)random_u64();

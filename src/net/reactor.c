@@ -1,5 +1,9 @@
 #include "net/reactor.h"
 
+#include <sched.h>
+
+#define POLL_TIME (50 * MICROSECOND)
+
 static void on_wake(struct ev_loop *loop G_GNUC_UNUSED, ev_check *watcher, int events G_GNUC_UNUSED)
 {
     Reactor *reactor = watcher->data;
@@ -76,6 +80,11 @@ static void set_alarm(Reactor *reactor, Nanos deadline)
     ev_timer_start(reactor->loop, &reactor->alarm);
 }
 
+void reactor_stay_awake(Reactor *reactor)
+{
+    reactor->awake_until = reactor->clock.steady + POLL_TIME;
+}
+
 void reactor_run_until(Reactor *reactor, bool (*is_over)(void *context), void *context)
 {
     clock_refresh(&reactor->clock);
@@ -83,6 +92,9 @@ void reactor_run_until(Reactor *reactor, bool (*is_over)(void *context), void *c
         set_alarm(reactor, tick_all_due(reactor));
         if (is_over(context))
             return;
-        ev_run(reactor->loop, EVRUN_ONCE);
+        bool polls = reactor->clock.steady < reactor->awake_until;
+        if (polls)
+            sched_yield(); // the program may be waiting for this very core
+        ev_run(reactor->loop, polls ? EVRUN_NOWAIT : EVRUN_ONCE);
     }
 }

@@ -21,6 +21,7 @@ typedef struct Reactor {
     ev_check after_sleep;
     ev_timer alarm;
     Nanos alarm_at;
+    Nanos awake_until;
 } Reactor;
 
 Reactor *reactor_new(void);
@@ -29,6 +30,10 @@ void reactor_free(Reactor *reactor);
 // `part` must stay where it is until it is removed.
 void reactor_add(Reactor *reactor, Timed *part);
 void reactor_remove(Reactor *reactor, Timed *part);
+
+// Polls for a moment before it next sleeps. Waking a sleeping core takes longer than serving a
+// small request, and a program that has just been answered usually asks again at once.
+void reactor_stay_awake(Reactor *reactor);
 
 // Handles events until `is_over` says so.
 void reactor_run_until(Reactor *reactor, bool (*is_over)(void *context), void *context);

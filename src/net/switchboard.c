@@ -73,7 +73,7 @@ void switchboard_free(Switchboard *board)
 
 Links switchboard_links(Switchboard *board, PeerId peer)
 {
-    return (Links){post, &board->ports[peer]};
+    return (Links){.send = post, .context = &board->ports[peer]};
 }
 
 void switchboard_attach(Switchboard *board, PeerId peer, Receive *receive, void *context)

@@ -9,7 +9,8 @@
 
 Marks marks_of(const Replica *replica)
 {
-    return (Marks){replica->positions.committed, replica->positions.released};
+    return (Marks){.committed = replica->positions.committed,
+                   .released = replica->positions.released};
 }
 
 static Message commit_request(const Replica *replica)

@@ -9,6 +9,7 @@
 // Changes whenever a brick starts, and so may have lost what it held in memory. Later is greater.
 typedef uint64_t Verifier;
 
+// The values travel, so a new type goes at the end.
 typedef enum MessageType {
     // Opening a stream
     MESSAGE_HELLO,
@@ -36,6 +37,18 @@ typedef enum MessageType {
     // Instead of any reply
     MESSAGE_REFUSED, // fence: the ballot to beat
     MESSAGE_FAILED,  // the brick has left service; `payload` says why
+    // Catching up from another brick's journal
+    MESSAGE_CATCH_UP, // catch_up; the reply is MESSAGE_PROGRESS or MESSAGE_STUCK
+    MESSAGE_STUCK,    // number: the source brick, which no longer has what is needed
+    MESSAGE_PULL,     // number
+    MESSAGE_PULLED,   // pulled, and `block` if the brick has it and knows it to be committed
+    // Setting a link up. The core never sees these; wire/greeting.h has their payloads.
+    MESSAGE_INTRODUCE, // an Introduction
+    MESSAGE_PRESENT,   // a Presence
+    MESSAGE_FORMAT,    // a Presence: what an empty brick is to become
+    MESSAGE_JOIN,      // a Join
+    MESSAGE_JOINED,
+    MESSAGE_BUSY, // a Tenant: the mount that has the brick
 } MessageType;
 
 typedef struct Space {
@@ -60,6 +73,7 @@ typedef struct Welcome {
 typedef struct Marks {
     BlockNumber committed;
     BlockNumber released; // every brick in service has applied this
+    Position kept;        // and every brick that may yet catch up, this
 } Marks;
 
 typedef struct Holders {
@@ -100,7 +114,21 @@ typedef struct Progress {
     BlockNumber durable; // and up to here on disk
     BlockNumber applied;
     Space space;
+    BrickSet unreachable; // the members that it has no link to
 } Progress;
+
+typedef struct CatchUp {
+    uint64_t owner; // as in MESSAGE_OPEN
+    BrickNumber source;
+    Marks marks;
+} CatchUp;
+
+typedef struct Pulled {
+    BlockNumber number;
+    BlockNumber committed; // as far as the brick knows
+    bool ended;            // the stream ends there
+    bool forgotten;        // it has passed the block, and has it no more
+} Pulled;
 
 typedef struct Question {
     uint64_t tag;
@@ -131,6 +159,8 @@ typedef struct Message {
         Confirm confirm;
         Commit commit;
         Progress progress;
+        CatchUp catch_up;
+        Pulled pulled;
         Question question;
         Answer answer;
         Fenced fenced;
@@ -152,8 +182,17 @@ typedef struct HeldBlock {
 void block_list_add(GByteArray *list, HeldBlock block);
 bool block_list_next(Codec *reader, HeldBlock *block);
 
+// All zero for a peer in this process.
+typedef struct LinkHealth {
+    bool remote;
+    bool down;
+    uint64_t bytes_per_second; // 0 if nothing has measured it lately
+    uint64_t backlog_bytes;    // of large messages that were sent and have not arrived
+} LinkHealth;
+
 // How the core sends. The message is only borrowed, and is never delivered inside this call.
 typedef struct Links {
     void (*send)(void *context, PeerId to, const Message *message);
     void *context;
+    LinkHealth (*health)(void *context, PeerId peer); // NULL if all peers are in this process
 } Links;

@@ -81,6 +81,7 @@ static bool apply_destroy(Batch *batch, ObjectId id, Backlog *backlog, GError **
         return fail(error, EINVAL, "the object is not an orphan");
     node->destroyed = true;
     backlog->destroyed_bytes += node->attributes.allocated;
+    backlog->destroyed_objects++;
     return index_destroy_object(batch->parts.index, &node->attributes, batch->position, error);
 }
 

@@ -8,6 +8,7 @@ typedef struct Backlog {
     uint64_t bytes;
     uint64_t records;
     uint64_t destroyed_bytes;
+    uint64_t destroyed_objects;
 } Backlog;
 
 // A record that makes no sense fails with EINVAL.

@@ -217,14 +217,25 @@ bool journal_load(Journal *journal, Position position, Block **block, GError **e
     return true;
 }
 
-static bool exceeds_retention(const Journal *journal)
+static uint64_t total_bytes(const Journal *journal)
 {
     uint64_t total = 0;
     for (unsigned i = 0; i < journal->segments->len; i++) {
         const Segment *segment = journal->segments->pdata[i];
         total += segment->size + segment->torn;
     }
-    return total > journal->retained_bytes || journal->segments->len > MAX_RETAINED_SEGMENTS;
+    return total;
+}
+
+uint64_t journal_reserved_bytes(const Journal *journal)
+{
+    return MIN(total_bytes(journal), 2 * journal->retained_bytes);
+}
+
+static bool exceeds_retention(const Journal *journal)
+{
+    return total_bytes(journal) > journal->retained_bytes ||
+           journal->segments->len > MAX_RETAINED_SEGMENTS;
 }
 
 // The removals are not synced: a segment that a crash brings back does no harm.

@@ -18,3 +18,6 @@ bool journal_load(Journal *journal, Position position, Block **block, GError **e
 // Blocks up to `position` are no longer needed. The newest of them stay, up to a bound, for a
 // brick that was briefly away.
 bool journal_trim(Journal *journal, Position position, GError **error);
+
+// How much of the room that is set aside for the journal it takes up.
+uint64_t journal_reserved_bytes(const Journal *journal);

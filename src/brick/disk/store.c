@@ -22,6 +22,8 @@
 #define CHECKPOINT_BYTES (64 * MIB)
 #define CHECKPOINT_RECORDS 50000
 #define CHECKPOINT_DESTROYED_BYTES MIB
+#define NEARLY_FULL_BYTES (4 * GIB)
+#define NEARLY_FULL_INODES 4096
 
 struct Store {
     char *brick_path;
@@ -149,13 +151,22 @@ bool store_apply(Store *store, const GPtrArray *blocks, GError **error)
     return true;
 }
 
+// Whether a call may be waiting for the little that destroyed objects hold.
+static bool is_nearly_full(const Store *store)
+{
+    Space space = store_space(store);
+    return space.free_bytes < MIN(space.total_bytes / 4, NEARLY_FULL_BYTES) ||
+           (space.total_inodes > 0 && space.free_inodes < NEARLY_FULL_INODES);
+}
+
 // Never within a replay: the files may still be ahead, and the checkpoint would sum them so.
 bool store_wants_checkpoint(const Store *store)
 {
     const Backlog *backlog = &store->backlog;
     return !store->replaying &&
            (backlog->bytes >= CHECKPOINT_BYTES || backlog->records >= CHECKPOINT_RECORDS ||
-            backlog->destroyed_bytes > CHECKPOINT_DESTROYED_BYTES);
+            backlog->destroyed_bytes > CHECKPOINT_DESTROYED_BYTES ||
+            (backlog->destroyed_objects > 0 && is_nearly_full(store)));
 }
 
 bool store_checkpoint(Store *store, Position position, GError **error)
@@ -182,7 +193,7 @@ GBytes *store_query(Store *store, const Query *query, GError **error)
     return query_answer(store->parts.index, store->parts.contents, query, error);
 }
 
-Space store_space(Store *store)
+Space store_space(const Store *store)
 {
     Space space = {.filesystem = store->filesystem};
     struct statvfs disk;

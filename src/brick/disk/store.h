@@ -22,4 +22,4 @@ bool store_checkpoint(Store *store, Position position, GError **error);
 
 // NULL on failure, which leaves the store usable.
 GBytes *store_query(Store *store, const Query *query, GError **error);
-Space store_space(Store *store);
+Space store_space(const Store *store);
