@@ -21,6 +21,17 @@ from harness.volume import BUILD, DirectoryBrick, Programs, Volume  # noqa: E402
 DEADLINE_SECONDS = 180
 
 
+def pytest_addoption(parser):
+    parser.addoption("--share", default="1/1", metavar="K/N",
+                     help="run every Nth test from the Kth on, so that N runs share the work")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    share, shares = map(int, config.getoption("share").split("/"))
+    items[:] = items[share - 1::shares]
+
+
 class Session:
     """What lasts for the whole run."""
 
