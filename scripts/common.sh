@@ -1,4 +1,4 @@
-# What scripts/quickstart and scripts/test share. Sourced, not run.
+# What scripts/quickstart, scripts/test and bench/compare share. Sourced, not run.
 # shellcheck shell=bash disable=SC2034
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -52,4 +52,9 @@ install_missing() {
     apt_get update || say "apt-get update failed; trying the package lists as they are"
     apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null ||
         die "the packages could not be installed; $cure"
+}
+
+build_programs() {
+    [[ -f $build/build.ninja ]] || meson setup "$build" "$checkout" -Dtests=disabled >&2
+    ninja -C "$build" >&2
 }
