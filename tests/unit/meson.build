@@ -2,6 +2,7 @@ subdir('disk')
 
 # Each name is a program, test_NAME.c, with what it links against.
 unit_tests = {
+  'acl': fs,
   'directory': disk_scratch,
   'journal': disk_scratch,
   'store': disk_bench,
