@@ -70,16 +70,24 @@ void replica_end(Replica *replica)
     advance(replica);
 }
 
-static void lose_member(Replica *replica, BrickNumber brick, MemberState state, const char *reason)
+static void lose_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
 {
-    drop_members(replica, brick_bit(brick), state, reason);
+    drop_members(replica, bricks, state, reason);
     if (replica->state != REPLICA_OPEN)
         return;
-    // The others may lack whatever it should have passed on.
+    // The others may lack whatever these should have passed on.
     FOR_EACH_BRICK (other, replica->in_service)
         member_of(replica, other)->lacks_blocks = true;
     probe_members(replica);
     reroute_reads(replica);
+}
+
+// One fence ends the stream. Going on with the other bricks would let their journals drop blocks
+// that the sealer needs for this one.
+static void on_refused(Replica *replica, BrickNumber from, const Message *message)
+{
+    BrickSet bricks = message->fence != 0 ? replica->in_service : brick_bit(from);
+    lose_members(replica, bricks, MEMBER_FENCED, "another mount has taken it over");
 }
 
 static void receive_while_open(Replica *replica, BrickNumber from, const Message *message)
@@ -91,7 +99,7 @@ static void receive_while_open(Replica *replica, BrickNumber from, const Message
     else if (message->type == MESSAGE_ANSWER)
         on_answer(replica, from, message);
     else if (message->type == MESSAGE_REFUSED)
-        lose_member(replica, from, MEMBER_FENCED, "another mount has taken it over");
+        on_refused(replica, from, message);
 }
 
 void replica_receive(Replica *replica, BrickNumber from, const Message *message)
@@ -101,7 +109,7 @@ void replica_receive(Replica *replica, BrickNumber from, const Message *message)
     if (message->type == MESSAGE_FAILED) {
         Bytes text = bytes_of(message->payload);
         g_autofree char *reason = g_strndup(text.size ? (const char *)text.data : "", text.size);
-        lose_member(replica, from, MEMBER_FAILED, reason);
+        lose_members(replica, brick_bit(from), MEMBER_FAILED, reason);
     } else if (replica->state == REPLICA_OPENING) {
         opening_receive(replica, from, message);
     } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id) {

@@ -1,8 +1,7 @@
 // Sealing a stream whose mount is gone: ledger recovery, with the end agreed by Paxos.
 //
-//   fence   The bricks stop listening to the old mount and to lower ballots, and say what they
-//   hold. copy    The end is one that stands already; or else the accepted one with the highest
-//   ballot;
+//   fence   The bricks stop listening to the old mount and to lower ballots, and list their blocks.
+//   copy    The end is one that stands already; or else the accepted one with the highest ballot;
 //           or else the longest run in the union. Each brick gets the blocks that it lacks.
 //   accept  Each brick puts the end, and all up to it, on disk. With a majority the end stands.
 //   end     The bricks are told so, and apply up to it.
