@@ -1,0 +1,67 @@
+#include "listing.h"
+
+#include <inttypes.h>
+
+Listing *listing_open(Kernel *kernel, ObjectId id, bool retains)
+{
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){
+        .kernel = kernel,
+        .id = id,
+        .retains = retains,
+        .before = fs_next_cookie(kernel->mount->fs),
+        .first_new_serial = history_next_serial(kernel->history),
+        .seen = number_tree_new(NULL),
+    };
+    return listing;
+}
+
+void listing_free(Listing *listing)
+{
+    g_tree_unref(listing->seen);
+    g_free(listing);
+}
+
+Call listing_next_call(const Listing *listing, uint32_t limit)
+{
+    return (Call){CALL_LIST, .id = listing->id, .list = {listing->after, listing->before, limit}};
+}
+
+static void take_entry(Listing *listing, const Volume *volume, const Entry *entry)
+{
+    const Name *name = node_find_name(volume_find(volume, listing->id), entry->name);
+    REQUIRE(name, "%" PRIx64 " lists %s, which is not there", listing->id, entry->name);
+    REQUIRE(!number_tree_find(listing->seen, name->cookie), "%" PRIx64 " lists %s twice",
+            listing->id, entry->name);
+    REQUIRE(entry->cookie >= FIRST_COOKIE && entry->cookie > listing->after &&
+                entry->cookie < listing->before,
+            "%" PRIx64 " lists %s out of order", listing->id, entry->name);
+    char *difference =
+        attributes_difference(&entry->attributes, &volume_find(volume, name->child)->attributes);
+    REQUIRE(!difference, "in the listing of %" PRIx64 ", %s", listing->id, difference);
+
+    number_tree_put(listing->seen, name->cookie, listing);
+    listing->after = entry->cookie;
+    if (listing->retains) {
+        fs_retain(listing->kernel->mount->fs, name->child);
+        kernel_hold(listing->kernel, name->child);
+    }
+}
+
+void listing_take_batch(Listing *listing, const Call *call)
+{
+    const Volume *volume = listing->kernel->history->volume;
+    REQUIRE(call->entries->len <= call->list.limit, "a batch is longer than was asked");
+    for (unsigned i = 0; i < call->entries->len; i++)
+        take_entry(listing, volume, &g_array_index(call->entries, Entry, i));
+    if (call->entries->len > 0)
+        return;
+
+    listing->finished = true;
+    FOR_EACH_ITEM (item, volume_find(volume, listing->id)->names) {
+        Cookie serial = ((const Name *)g_tree_node_value(item))->cookie;
+        REQUIRE(serial >= listing->first_new_serial || number_tree_find(listing->seen, serial),
+                "the listing of %" PRIx64 " misses %s", listing->id,
+                (const char *)g_tree_node_key(item));
+    }
+}

@@ -1,0 +1,278 @@
+#include "monitor.h"
+
+#include "describe.h"
+#include "tree.h"
+#include "world.h"
+
+typedef struct BlockFacts {
+    Block *block;
+    BrickSet held;   // now or ever
+    BrickSet synced; // now or ever
+} BlockFacts;
+
+typedef struct Vote {
+    Ballot ballot;
+    BlockNumber end;
+    BrickSet voters;
+} Vote;
+
+typedef struct StreamFacts {
+    GArray *blocks; // of BlockFacts; block n is at n - 1
+    GArray *votes;
+    BlockNumber confirmed; // in truth
+    BlockNumber durable[MAX_BRICKS];
+    BlockNumber may_apply[MAX_BRICKS]; // by the ledger on each brick's disk
+    BlockNumber applied;               // by any brick
+    ReplicaStatus claimed;
+    unsigned confirms; // W
+    BrickSet lost;
+    BlockNumber lost_through; // the losses matter until this is committed
+    BlockNumber promised;     // confirmed before any sealing
+    bool sealing;
+    bool ended;
+    BlockNumber end;
+} StreamFacts;
+
+struct Monitor {
+    ReplicaConfig config;
+    GTree *streams;
+};
+
+static void clear_block_facts(void *facts)
+{
+    block_unref(((BlockFacts *)facts)->block);
+}
+
+static void stream_facts_free(void *pointer)
+{
+    StreamFacts *stream = pointer;
+    g_array_unref(stream->blocks);
+    g_array_unref(stream->votes);
+    g_free(stream);
+}
+
+Monitor *monitor_new(const ReplicaConfig *config)
+{
+    Monitor *monitor = g_new0(Monitor, 1);
+    monitor->config = *config;
+    monitor->streams = number_tree_new(stream_facts_free);
+    return monitor;
+}
+
+void monitor_free(Monitor *monitor)
+{
+    g_tree_unref(monitor->streams);
+    g_free(monitor);
+}
+
+static StreamFacts *stream_facts(Monitor *monitor, StreamId id)
+{
+    StreamFacts *stream = number_tree_find(monitor->streams, id);
+    if (!stream) {
+        stream = g_new0(StreamFacts, 1);
+        stream->blocks = g_array_new(FALSE, TRUE, sizeof(BlockFacts));
+        g_array_set_clear_func(stream->blocks, clear_block_facts);
+        stream->votes = g_array_new(FALSE, TRUE, sizeof(Vote));
+        stream->confirms = monitor->config.confirms;
+        number_tree_put(monitor->streams, id, stream);
+    }
+    return stream;
+}
+
+static BlockFacts *block_facts(StreamFacts *stream, BlockNumber number)
+{
+    if (number > stream->blocks->len)
+        g_array_set_size(stream->blocks, (guint)number);
+    return &g_array_index(stream->blocks, BlockFacts, number - 1);
+}
+
+void monitor_sent(Monitor *monitor, Block *block)
+{
+    Position position = block->position;
+    BlockFacts *facts = block_facts(stream_facts(monitor, position.stream), position.block);
+    if (!facts->block)
+        facts->block = block_ref(block);
+    REQUIRE(facts->block == block, "there are two blocks " POSITION_FORMAT,
+            POSITION_PARTS(position));
+}
+
+void monitor_held(Monitor *monitor, BrickNumber brick, Position position)
+{
+    block_facts(stream_facts(monitor, position.stream), position.block)->held |= brick_bit(brick);
+}
+
+void monitor_synced(Monitor *monitor, BrickNumber brick, Position position)
+{
+    StreamFacts *stream = stream_facts(monitor, position.stream);
+    block_facts(stream, position.block)->synced |= brick_bit(brick);
+    while (block_facts(stream, stream->durable[brick - 1] + 1)->synced & brick_bit(brick))
+        stream->durable[brick - 1]++;
+}
+
+static Vote *find_vote(StreamFacts *stream, Ballot ballot, BlockNumber end)
+{
+    for (unsigned i = 0; i < stream->votes->len; i++) {
+        Vote *vote = &g_array_index(stream->votes, Vote, i);
+        if (vote->ballot == ballot && vote->end == end)
+            return vote;
+    }
+    g_array_append_vals(stream->votes, &(Vote){.ballot = ballot, .end = end}, 1);
+    return &g_array_index(stream->votes, Vote, stream->votes->len - 1);
+}
+
+static void settle_end(StreamFacts *stream, Position end)
+{
+    REQUIRE(!stream->ended || stream->end == end.block, "stream %" PRIu64 " has two ends",
+            end.stream);
+    stream->ended = true;
+    stream->end = end.block;
+}
+
+static void count_vote(Monitor *monitor, BrickNumber brick, const StreamState *state)
+{
+    StreamFacts *stream = stream_facts(monitor, state->id);
+    REQUIRE(stream->durable[brick - 1] >= state->accepted_end,
+            "brick %u accepts the end " POSITION_FORMAT " without all of it on disk", brick,
+            state->id, state->accepted_end);
+    Vote *vote = find_vote(stream, state->accepted_ballot, state->accepted_end);
+    vote->voters |= brick_bit(brick);
+    if (brick_set_size(vote->voters) >= majority_of(monitor->config.bricks))
+        settle_end(stream, (Position){state->id, vote->end});
+}
+
+// Without a vote, only a stream's own mount can end it, with all that it sent committed.
+static void check_known_end(StreamFacts *stream, Position end)
+{
+    REQUIRE(stream->ended ||
+                (end.block == stream->claimed.sent && end.block == stream->claimed.committed),
+            "a brick takes " POSITION_FORMAT " for an end before it stands", POSITION_PARTS(end));
+    settle_end(stream, end);
+}
+
+void monitor_ledger_synced(Monitor *monitor, BrickNumber brick, const Ledger *ledger)
+{
+    for (uint32_t i = 0; i < ledger->stream_count; i++) {
+        const StreamState *state = &ledger->streams[i];
+        StreamFacts *stream = stream_facts(monitor, state->id);
+        stream->may_apply[brick - 1] = state->committed;
+        if (state->accepted_ballot != 0)
+            count_vote(monitor, brick, state);
+        if (state->ended)
+            check_known_end(stream, (Position){state->id, state->committed});
+    }
+}
+
+void monitor_lost(Monitor *monitor, BrickNumber brick)
+{
+    FOR_EACH_ITEM (item, monitor->streams) {
+        StreamFacts *stream = g_tree_node_value(item);
+        stream->lost |= brick_bit(brick);
+        stream->lost_through = stream->claimed.sent;
+    }
+}
+
+const Block *monitor_block(Monitor *monitor, Position position)
+{
+    return block_facts(stream_facts(monitor, position.stream), position.block)->block;
+}
+
+BlockNumber monitor_confirmed(Monitor *monitor, StreamId id)
+{
+    StreamFacts *stream = stream_facts(monitor, id);
+    while (brick_set_size(block_facts(stream, stream->confirmed + 1)->held) >= stream->confirms)
+        stream->confirmed++;
+    return stream->confirmed;
+}
+
+BlockNumber monitor_committed(Monitor *monitor, StreamId id)
+{
+    StreamFacts *stream = stream_facts(monitor, id);
+    unsigned bricks = monitor->config.bricks;
+    BlockNumber best = 0;
+    for (unsigned candidate = 0; candidate < bricks; candidate++) {
+        unsigned holders = 0;
+        for (unsigned other = 0; other < bricks; other++)
+            holders += stream->durable[other] >= stream->durable[candidate];
+        if (holders >= MAX(stream->confirms, (bricks + 1) / 2))
+            best = MAX(best, stream->durable[candidate]);
+    }
+    return best;
+}
+
+static unsigned confirms_in_force(const ReplicaConfig *config, const ReplicaStatus *status)
+{
+    unsigned serving = 0;
+    for (unsigned i = 0; i < config->bricks; i++)
+        serving += status->members[i].state == MEMBER_IN_SERVICE;
+    return CLAMP(serving, config->min_confirms, config->confirms);
+}
+
+static void check_advance(Monitor *monitor, const char *what, Position from, BlockNumber to,
+                          BlockNumber truth)
+{
+    REQUIRE(to >= from.block, "`%s` retreats from " POSITION_FORMAT " to %" PRIu64, what,
+            POSITION_PARTS(from), to);
+    if (to == from.block)
+        return;
+    REQUIRE(to <= truth, "`%s` is " POSITION_FORMAT ", but in truth %" PRIu64, what, from.stream,
+            to, truth);
+    const Block *block = monitor_block(monitor, (Position){from.stream, to});
+    REQUIRE(block && block->ends_call, "`%s` falls inside a call, at " POSITION_FORMAT, what,
+            from.stream, to);
+}
+
+void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
+{
+    StreamId id = status->stream;
+    if (id == 0 || status->sent == 0)
+        return;
+    StreamFacts *stream = stream_facts(monitor, id);
+    const ReplicaStatus *last = &stream->claimed;
+    stream->confirms = confirms_in_force(&monitor->config, status);
+    REQUIRE(status->sent >= last->sent, "`sent` retreats");
+    check_advance(monitor, "confirmed", (Position){id, last->confirmed}, status->confirmed,
+                  monitor_confirmed(monitor, id));
+    check_advance(monitor, "committed", (Position){id, last->committed}, status->committed,
+                  monitor_committed(monitor, id));
+    check_advance(monitor, "released", (Position){id, last->released}, status->released,
+                  MIN(status->committed, stream->applied));
+    REQUIRE(!stream->ended || status->committed <= stream->end,
+            "block " POSITION_FORMAT " is committed, past its stream's end", id, status->committed);
+    stream->claimed = *status;
+    if (!stream->sealing) {
+        stream->promised = status->confirmed;
+        if (status->committed >= stream->lost_through)
+            stream->lost = 0;
+    }
+}
+
+void monitor_check_apply(Monitor *monitor, BrickNumber brick, Position position)
+{
+    StreamFacts *stream = stream_facts(monitor, position.stream);
+    REQUIRE(position.block <= (stream->ended ? stream->end : stream->claimed.committed),
+            "brick %u applies block " POSITION_FORMAT ", which is not committed", brick,
+            POSITION_PARTS(position));
+    REQUIRE(position.block <= MIN(stream->durable[brick - 1], stream->may_apply[brick - 1]),
+            "brick %u applies block " POSITION_FORMAT " before it and its commit are on its disk",
+            brick, POSITION_PARTS(position));
+    stream->applied = MAX(stream->applied, position.block);
+}
+
+void monitor_seal_begins(Monitor *monitor)
+{
+    FOR_EACH_ITEM (item, monitor->streams)
+        ((StreamFacts *)g_tree_node_value(item))->sealing = true;
+}
+
+BlockNumber monitor_end(Monitor *monitor, StreamId id)
+{
+    StreamFacts *stream = stream_facts(monitor, id);
+    REQUIRE(stream->ended, "stream %" PRIu64 " has no end, yet a later one is open", id);
+    REQUIRE(stream->end >= stream->claimed.committed,
+            "the end " POSITION_FORMAT " loses committed blocks, up to %" PRIu64, id, stream->end,
+            stream->claimed.committed);
+    REQUIRE(stream->end >= stream->promised || brick_set_size(stream->lost) >= stream->confirms,
+            "the end " POSITION_FORMAT " loses confirmed blocks, up to %" PRIu64, id, stream->end,
+            stream->promised);
+    return stream->end;
+}

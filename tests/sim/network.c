@@ -1,0 +1,165 @@
+#include "network.h"
+
+#include "describe.h"
+
+#define MAX_PEERS 64
+#define MESSAGE_TYPES (MESSAGE_FAILED + 1)
+
+static const Span lateness = {MILLISECOND, SECOND};
+
+typedef struct Packet {
+    GList link;
+    Network *network;
+    PeerId from;
+    PeerId to;
+    Message *message;
+    Timer arrival;
+} Packet;
+
+struct Network {
+    World *world;
+    Span latency;
+    LinkFaults faults;
+    MessageHook *deliver;
+    void *context;
+    MessageFilter *filter;
+    void *filter_context;
+    GQueue travelling;
+    GQueue waiting; // for a held peer
+    bool held[MAX_PEERS];
+    Nanos last_arrival[MAX_PEERS][MAX_PEERS];
+    uint64_t sent_by_mounts[MESSAGE_TYPES];
+    uint64_t sent_by_bricks[MESSAGE_TYPES];
+};
+
+Network *network_new(World *world, Span latency, MessageHook *deliver, void *context)
+{
+    Network *network = g_new0(Network, 1);
+    network->world = world;
+    network->latency = latency;
+    network->deliver = deliver;
+    network->context = context;
+    return network;
+}
+
+static void packet_free(Packet *packet)
+{
+    timer_clear(&packet->arrival);
+    message_free(packet->message);
+    g_free(packet);
+}
+
+void network_drop_all(Network *network)
+{
+    while (network->travelling.head)
+        packet_free(g_queue_pop_head_link(&network->travelling)->data);
+    while (network->waiting.head)
+        packet_free(g_queue_pop_head_link(&network->waiting)->data);
+}
+
+void network_free(Network *network)
+{
+    network_drop_all(network);
+    g_free(network);
+}
+
+static void trace_message(const Network *network, Envelope envelope, const char *fate)
+{
+    if (!network->world->trace)
+        return;
+    g_autofree char *text = describe_message(envelope.message);
+    world_print(network->world, "%u>%u %s %s", envelope.from, envelope.to, fate, text);
+}
+
+static void arrive(void *context)
+{
+    Packet *packet = context;
+    Network *network = packet->network;
+    g_queue_unlink(&network->travelling, &packet->link);
+    Envelope envelope = {packet->from, packet->to, packet->message};
+    trace_message(network, envelope, "delivers");
+    network->deliver(network->context, envelope);
+    packet_free(packet);
+}
+
+static void dispatch(Network *network, Packet *packet)
+{
+    if (network->held[packet->from] || network->held[packet->to]) {
+        g_queue_push_tail_link(&network->waiting, &packet->link);
+        return;
+    }
+    World *world = network->world;
+    Nanos *last = &network->last_arrival[packet->from][packet->to];
+    Nanos due = world->clock.steady + random_time(world, network->latency);
+    due = *last = MAX(due, *last);
+    if (random_chance(world, network->faults.late))
+        due += random_time(world, lateness);
+    g_queue_push_tail_link(&network->travelling, &packet->link);
+    timer_set(world, &packet->arrival, due);
+}
+
+static void post(Network *network, Envelope envelope)
+{
+    Packet *packet = g_new(Packet, 1);
+    *packet = (Packet){
+        .link.data = packet,
+        .network = network,
+        .from = envelope.from,
+        .to = envelope.to,
+        .message = message_copy(envelope.message),
+        .arrival = {.fire = arrive, .context = packet},
+    };
+    dispatch(network, packet);
+}
+
+void network_send(Network *network, Envelope envelope)
+{
+    REQUIRE(envelope.to > 0 && envelope.to < MAX_PEERS && envelope.to != envelope.from,
+            "peer %u sends to peer %u", envelope.from, envelope.to);
+    uint64_t *counts =
+        envelope.from < FIRST_MOUNT_PEER ? network->sent_by_bricks : network->sent_by_mounts;
+    counts[envelope.message->type]++;
+    if ((network->filter && !network->filter(network->filter_context, envelope)) ||
+        random_chance(network->world, network->faults.lost)) {
+        trace_message(network, envelope, "loses");
+        return;
+    }
+    post(network, envelope);
+    if (random_chance(network->world, network->faults.repeated))
+        post(network, envelope);
+}
+
+void network_set_faults(Network *network, LinkFaults faults)
+{
+    network->faults = faults;
+}
+
+void network_set_filter(Network *network, MessageFilter *filter, void *context)
+{
+    network->filter = filter;
+    network->filter_context = context;
+}
+
+void network_hold(Network *network, PeerId peer)
+{
+    TRACE(network->world, "the links of %u are held", peer);
+    network->held[peer] = true;
+}
+
+void network_release(Network *network, PeerId peer)
+{
+    TRACE(network->world, "the links of %u are released", peer);
+    network->held[peer] = false;
+    for (unsigned left = network->waiting.length; left > 0; left--)
+        dispatch(network, g_queue_pop_head_link(&network->waiting)->data);
+}
+
+uint64_t network_sent_by_mounts(const Network *network, MessageType type)
+{
+    return network->sent_by_mounts[type];
+}
+
+uint64_t network_sent_by_bricks(const Network *network, MessageType type)
+{
+    return network->sent_by_bricks[type];
+}

@@ -1,0 +1,43 @@
+// The links between peers. Each has its own random latency, so messages overtake each other
+// across links; a single link keeps its order unless faults are on.
+#pragma once
+
+#include "wire/message.h"
+#include "world.h"
+
+typedef struct Network Network;
+
+// Each is a percentage of all messages.
+typedef struct LinkFaults {
+    unsigned lost;
+    unsigned repeated;
+    unsigned late;
+} LinkFaults;
+
+typedef struct Envelope {
+    PeerId from;
+    PeerId to;
+    const Message *message;
+} Envelope;
+
+typedef void MessageHook(void *context, Envelope envelope);
+// False drops the message.
+typedef bool MessageFilter(void *context, Envelope envelope);
+
+Network *network_new(World *world, Span latency, MessageHook *deliver, void *context);
+void network_free(Network *network);
+
+void network_send(Network *network, Envelope envelope);
+void network_set_faults(Network *network, LinkFaults faults);
+// Shows each message to `filter` as it is sent. NULL ends that.
+void network_set_filter(Network *network, MessageFilter *filter, void *context);
+
+// What is sent to or by a held peer waits, in order, until it is released.
+void network_hold(Network *network, PeerId peer);
+void network_release(Network *network, PeerId peer);
+// Loses all that is under way.
+void network_drop_all(Network *network);
+
+// How many were sent, whatever became of them.
+uint64_t network_sent_by_mounts(const Network *network, MessageType type);
+uint64_t network_sent_by_bricks(const Network *network, MessageType type);

@@ -1,0 +1,98 @@
+#include "random_config.h"
+
+#include <inttypes.h>
+
+#define MOST_BRICKS 7
+
+static unsigned random_count(World *world, unsigned least, unsigned most)
+{
+    return (unsigned)random_between(world, least, most);
+}
+
+static ReplicaConfig random_replica_config(World *world)
+{
+    ReplicaConfig config = {0};
+    config.bricks = random_count(world, 1, MOST_BRICKS);
+    config.sequences = random_count(world, 0, config.bricks);
+    config.redundancy = random_count(world, 1, (config.sequences + 2) / 2);
+    config.confirms = random_count(world, 1, config.bricks);
+    config.min_confirms =
+        random_chance(world, 70) ? config.confirms : random_count(world, 1, config.confirms);
+    config.chain = random_chance(world, 60);
+    if (random_chance(world, 30))
+        config.map = random_between(world, 0, (UINT64_C(1) << (4 * config.bricks)) - 1);
+    config.brick_timeout = random_time(world, (Span){200 * MILLISECOND, 3 * SECOND});
+    config.timeout = random_chance(world, 20) ? 0 : 60 * SECOND;
+    return config;
+}
+
+static WbConfig random_wb_config(World *world)
+{
+    WbConfig config = {0};
+    config.window_bytes = random_chance(world, 15) ? 0 : random_scale(world, 100, MIB);
+    config.block_bytes = random_chance(world, 30) ? MIN_BLOCK_BYTES
+                                                  : random_scale(world, MIN_BLOCK_BYTES, 128 * KIB);
+    config.commit_buffer_bytes =
+        random_chance(world, 20) ? 64 * MIB : config.block_bytes * random_scale(world, 1, 32);
+    config.commit_interval = random_time(world, (Span){5 * MILLISECOND, SECOND});
+    config.flush_behind = random_chance(world, 75);
+    return config;
+}
+
+static Span random_span(World *world, Span most)
+{
+    return (Span){5 * MICROSECOND, random_time(world, most)};
+}
+
+static DiskConfig random_disk_config(World *world)
+{
+    DiskConfig config = {0};
+    config.capacity_bytes =
+        random_chance(world, 85) ? AMPLE_BYTES : random_scale(world, 256 * KIB, 2 * MIB);
+    config.sync_time = random_span(world, (Span){100 * MICROSECOND, 50 * MILLISECOND});
+    config.other_time = random_span(world, (Span){10 * MICROSECOND, 5 * MILLISECOND});
+    config.retained_blocks =
+        random_chance(world, 30) ? RETAINS_ALL : (unsigned)random_scale(world, 0, 200);
+    config.checkpoint_blocks = (unsigned)random_scale(world, 1, 500);
+    config.max_file_bytes = random_chance(world, 50) ? MAX_FILE_BYTES : 16 * GIB;
+    return config;
+}
+
+static void trace_config(World *world, const ClusterConfig *config)
+{
+    const ReplicaConfig *replica = &config->replica;
+    TRACE(world, "N=%u S=%u R=%u W=%u K=%u chain=%d map=%" PRIx64 " inside-mount=0x%x",
+          replica->bricks, replica->sequences, replica->redundancy, replica->confirms,
+          replica->min_confirms, replica->chain, replica->map, config->inside_mount);
+    const WbConfig *wb = &config->wb;
+    TRACE(world,
+          "window=%" PRIu64 " block-size=%" PRIu64 " commit-buffer=%" PRIu64
+          " flush-behind=%d cache-items=%u",
+          wb->window_bytes, wb->block_bytes, wb->commit_buffer_bytes, wb->flush_behind,
+          config->cache_items);
+}
+
+// Each draw is a statement of its own: C leaves the order within an initializer open.
+ClusterConfig random_config(World *world)
+{
+    ClusterConfig config = {0};
+    config.replica = random_replica_config(world);
+    config.wb = random_wb_config(world);
+    config.cache_items = random_chance(world, 80) ? 32 : (unsigned)random_scale(world, 32, 4096);
+    BrickSet all = brick_set_all(config.replica.bricks);
+    BrickSet placings[] = {0, 0, all, all, (BrickSet)random_between(world, 0, all)};
+    config.inside_mount = RANDOM_ITEM(world, placings);
+    config.latency = random_span(world, (Span){20 * MICROSECOND, 20 * MILLISECOND});
+    config.disk = random_disk_config(world);
+    trace_config(world, &config);
+    return config;
+}
+
+LinkFaults random_link_faults(World *world)
+{
+    LinkFaults faults = {0};
+    faults.lost = random_count(world, 0, 5);
+    faults.repeated = random_count(world, 0, 5);
+    faults.late = random_count(world, 0, 5);
+    return faults;
+}

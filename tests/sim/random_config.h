@@ -1,0 +1,9 @@
+// A random legal configuration, with sizes small enough for a short run to reach their limits.
+#pragma once
+
+#include "cluster.h"
+
+#define RETAINS_ALL 1000000
+
+ClusterConfig random_config(World *world);
+LinkFaults random_link_faults(World *world);

@@ -1,0 +1,232 @@
+#include "story.h"
+
+#include "faults.h"
+#include "random_config.h"
+#include "sim.h"
+#include "workload.h"
+
+#include <errno.h>
+
+#define MOST_MOUNTS 6
+#define MOST_CALLS 1000
+
+typedef struct Story {
+    Sim *sim;
+    World *world;
+    BrickNumber absentee; // the one brick that mounts may leave out; 0 for none
+    bool was_absent;
+    GPtrArray *workloads;
+    Kernel *zombie; // still alive, though a newer mount is taking over
+} Story;
+
+static Workload *start_workload(Story *story)
+{
+    unsigned calls = (unsigned)random_between(story->world, 0, MOST_CALLS);
+    Workload *workload =
+        workload_start(story->sim->kernel, random_chance(story->world, 25) ? calls / 50 : calls);
+    g_ptr_array_add(story->workloads, workload);
+    return workload;
+}
+
+static void finish_workload(Story *story)
+{
+    Workload *workload = start_workload(story);
+    SIM_RUN_UNTIL(story->sim, workload_is_over(workload));
+}
+
+// Stops at a random event, or when the mount leaves `state`.
+static void run_part_of(Story *story, FsState state, uint64_t most_events)
+{
+    Sim *sim = story->sim;
+    uint64_t last = story->world->events + random_between(story->world, 0, most_events);
+    SIM_RUN_UNTIL(sim, story->world->events >= last || fs_state(sim->kernel->mount->fs) != state);
+}
+
+// Stops at a random event among the calls.
+static void interrupt_workload(Story *story)
+{
+    Workload *workload = start_workload(story);
+    GPtrArray *syscalls = story->sim->kernel->syscalls;
+    uint64_t last = syscalls->len + random_between(story->world, 0, MOST_CALLS / 2);
+    SIM_RUN_UNTIL(story->sim, syscalls->len >= last || workload_is_over(workload));
+    run_part_of(story, FS_SERVING, random_scale(story->world, 0, 100));
+}
+
+static void crash(Story *story)
+{
+    if (random_chance(story->world, 40))
+        sim_cut_power(story->sim);
+    else
+        sim_kill_mount(story->sim);
+}
+
+static void end_by_unmounting(Story *story)
+{
+    if (random_chance(story->world, 50)) {
+        finish_workload(story);
+        sim_check_stores(story->sim);
+    } else {
+        interrupt_workload(story);
+    }
+    SIM_ACT(story->sim, kernel_close(story->sim->kernel));
+    sim_await_closed(story->sim);
+}
+
+static void end_by_crashing(Story *story)
+{
+    interrupt_workload(story);
+    crash(story);
+}
+
+static void end_by_crashing_while_closing(Story *story)
+{
+    interrupt_workload(story);
+    SIM_ACT(story->sim, kernel_close(story->sim->kernel));
+    run_part_of(story, FS_CLOSING, 30 * story->sim->cluster->config.replica.bricks);
+    crash(story);
+}
+
+static void end_by_power_cut_after_fsync(Story *story)
+{
+    interrupt_workload(story);
+    sim_call(story->sim, (Call){CALL_FSYNC, .id = ROOT_ID});
+    sim_cut_power(story->sim);
+}
+
+static bool hide_refusals(void *context, Envelope envelope)
+{
+    const Kernel *zombie = context;
+    return envelope.to != zombie->mount->peer || envelope.message->type != MESSAGE_REFUSED;
+}
+
+// The old mount goes on writing. Bricks inside it could not serve a second one.
+static void end_by_takeover(Story *story)
+{
+    Sim *sim = story->sim;
+    interrupt_workload(story);
+    if (sim->cluster->config.inside_mount) {
+        crash(story);
+        return;
+    }
+    story->zombie = sim->kernel;
+    story->zombie->excused_error = EIO;
+    if (random_chance(story->world, 50))
+        network_set_filter(sim->cluster->network, hide_refusals, story->zombie);
+}
+
+static void bury_zombie(Story *story)
+{
+    if (!story->zombie)
+        return;
+    sim_run_for(story->sim, random_time(story->world, (Span){0, 2 * SECOND}));
+    SIM_ACT(story->sim, kernel_kill(story->zombie));
+    story->zombie = NULL;
+}
+
+// Only a brick that has been away may be behind, and only if journals have dropped what it missed.
+static void check_members(const Story *story)
+{
+    const Mount *mount = story->sim->kernel->mount;
+    const ClusterConfig *config = &mount->cluster->config;
+    FsStatus status = fs_status(mount->fs);
+    FOR_EACH_BRICK (brick, cluster_bricks(mount->cluster)) {
+        MemberState state = status.replica.members[brick - 1].state;
+        bool may_be_behind = brick == story->absentee && story->was_absent &&
+                             config->disk.retained_blocks != RETAINS_ALL;
+        bool as_expected =
+            mount->reachable & brick_bit(brick)
+                ? state == MEMBER_IN_SERVICE || (state == MEMBER_BEHIND && may_be_behind)
+                : state == MEMBER_ABSENT;
+        REQUIRE(as_expected, "the mount has brick %u in MemberState %d", brick, state);
+    }
+}
+
+static void start_mount(Story *story, bool may_leave_out)
+{
+    BrickSet reachable = cluster_bricks(story->sim->cluster);
+    if (may_leave_out && story->absentee && random_chance(story->world, 40)) {
+        reachable &= ~brick_bit(story->absentee);
+        story->was_absent = true;
+    }
+    sim_start_mount(story->sim, reachable);
+}
+
+static void await_serving(Story *story)
+{
+    sim_await_serving(story->sim);
+    check_members(story);
+    bury_zombie(story);
+}
+
+static void interrupt_opening(Story *story)
+{
+    Sim *sim = story->sim;
+    run_part_of(story, FS_OPENING, 60 * sim->cluster->config.replica.bricks);
+    if (random_chance(story->world, 20)) {
+        SIM_ACT(sim, kernel_close(sim->kernel));
+        sim_await_closed(sim);
+    } else {
+        crash(story);
+    }
+}
+
+static void live_one_mount(Story *story)
+{
+    static void (*const ends[])(Story *) = {
+        end_by_unmounting,
+        end_by_crashing,
+        end_by_crashing,
+        end_by_crashing_while_closing,
+        end_by_power_cut_after_fsync,
+        end_by_takeover,
+    };
+    World *world = story->world;
+    start_mount(story, true);
+    if (random_chance(world, 30)) {
+        interrupt_opening(story);
+    } else {
+        await_serving(story);
+        if (random_chance(world, 30))
+            sim_check_stores(story->sim);
+        RANDOM_ITEM(world, ends)(story);
+    }
+    sim_run_for(story->sim, random_time(world, (Span){0, SECOND}));
+}
+
+static void inspect_what_is_left(Story *story)
+{
+    Sim *sim = story->sim;
+    start_mount(story, false);
+    await_serving(story);
+    sim_audit(sim);
+    sim_check_stores(sim);
+    SIM_ACT(sim, kernel_close(sim->kernel));
+    sim_await_closed(sim);
+}
+
+void story_run(uint32_t seed, FILE *trace)
+{
+    World *world = world_new(seed, trace);
+    ClusterConfig config = random_config(world);
+    Story story = {
+        .sim = sim_new(world, &config),
+        .world = world,
+        .workloads = g_ptr_array_new_with_free_func((GDestroyNotify)workload_free),
+    };
+    Cluster *cluster = story.sim->cluster;
+    unsigned bricks = config.replica.bricks;
+    if (bricks > majority_of(bricks) && bricks > config.replica.min_confirms &&
+        random_chance(world, 50))
+        story.absentee = (BrickNumber)random_between(world, 1, bricks);
+    if (random_chance(world, 50))
+        network_set_faults(cluster->network, random_link_faults(world));
+    Faults *faults = random_chance(world, 60) ? faults_start(cluster) : NULL;
+
+    for (uint64_t left = random_between(world, 1, MOST_MOUNTS); left > 0; left--)
+        live_one_mount(&story);
+
+    g_clear_pointer(&faults, faults_stop);
+    inspect_what_is_left(&story);
+    g_ptr_array_unref(story.workloads);
+    sim_free(story.sim);
+}
