@@ -78,8 +78,11 @@ def test_a_waiting_fsync(volume, assert_gives_way):
     volume.verify()
 
 
-@each_signal
-@pytest.mark.parametrize("flags", [os.O_RDONLY, os.O_DIRECT], ids=["buffered", "O_DIRECT"])
+# A buffered read waits for read-ahead inside the kernel, where only a fatal signal reaches it.
+@pytest.mark.parametrize("flags, assert_gives_way", [
+    pytest.param(os.O_RDONLY, assert_killable, id="buffered-fatal"),
+    pytest.param(os.O_DIRECT, assert_killable, id="O_DIRECT-fatal"),
+    pytest.param(os.O_DIRECT, assert_interruptible, id="O_DIRECT-handled")])
 def test_a_waiting_read(new_volume, assert_gives_way, flags):
     # A frozen disk still reads. A mount whose daemon is stopped does not, so the brick is in one.
     disk = new_volume("", bricks=1).mount()
