@@ -19,6 +19,7 @@ glib = dependency('glib-2.0', version: '>= 2.70', include_type: 'system')
 jansson = dependency('jansson', include_type: 'system')
 libmount = dependency('mount', include_type: 'system')
 sqlite = dependency('sqlite3', include_type: 'system')
+ssl = dependency('libssl', version: '>= 1.1.1', include_type: 'system')
 threads = dependency('threads')
 xxhash = dependency('libxxhash', include_type: 'system')
 

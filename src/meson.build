@@ -16,8 +16,8 @@ options = declare_dependency(
     'option_table.c', 'options.c', 'quantity.c',
     dependencies: options_deps))
 
-subdir('ctl')
 subdir('net')
+subdir('ctl')
 subdir('fuse')
 subdir('mount')
 

@@ -35,10 +35,10 @@ typedef struct Command {
     const char *alias;
     const char *synopsis;
     const char *summary;
+    const char *path; // what the synopsis calls it; NULL if it takes none
     int (*run)(Arguments *arguments);
     char flags[4]; // those that it takes, besides help and version
-    bool takes_mount_point;
-    bool needs_mount_point;
+    bool path_is_optional;
 } Command;
 
 static const Command commands[] = {
@@ -47,25 +47,29 @@ static const Command commands[] = {
      .summary = "Show one mount, or all. Exits 0 only if every brick is in service.",
      .run = command_status,
      .flags = {FLAG_JSON, FLAG_WATCH, FLAG_WAIT},
-     .takes_mount_point = true},
+     .path = "MOUNTPOINT",
+     .path_is_optional = true},
     {.name = "sync",
      .synopsis = "MOUNTPOINT",
      .summary = "Wait until every brick in service has all earlier changes.",
      .run = command_sync,
-     .takes_mount_point = true,
-     .needs_mount_point = true},
+     .path = "MOUNTPOINT"},
     {.name = "unmount",
      .alias = "umount",
      .synopsis = "MOUNTPOINT",
      .summary = "Sync, unmount, and wait for the daemon to end.",
      .run = command_unmount,
-     .takes_mount_point = true,
-     .needs_mount_point = true},
+     .path = "MOUNTPOINT"},
     {.name = "plan",
      .synopsis = "--bricks N [-o OPTIONS] [--json]",
      .summary = "Show the routes, traffic and failures tolerated, with no volume.",
      .run = command_plan,
      .flags = {FLAG_BRICKS, FLAG_OPTIONS, FLAG_JSON}},
+    {.name = "keygen",
+     .synopsis = "FILE",
+     .summary = "Write a new key for mounts and bricks to share, with mode 0600.",
+     .run = command_keygen,
+     .path = "FILE"},
 };
 
 static const Command *find_command(const char *name)
@@ -144,8 +148,8 @@ static int run_command(const Command *command, Arguments *arguments, int count, 
             return print_version();
         if (flag == ':')
             return refuse_usage(command, "no value after", words[at]);
-        if (flag == 1 && command->takes_mount_point && !arguments->mount_point) {
-            arguments->mount_point = optarg;
+        if (flag == 1 && command->path && !arguments->path) {
+            arguments->path = optarg;
         } else if (!takes_flag(command, flag)) {
             return refuse_usage(command, "unexpected", words[at]);
         } else if (!apply_flag(arguments, flag, optarg, &error)) {
@@ -154,12 +158,12 @@ static int run_command(const Command *command, Arguments *arguments, int count, 
         }
     }
     // What is left came after "--".
-    if (optind < count && command->takes_mount_point && !arguments->mount_point)
-        arguments->mount_point = words[optind++];
+    if (optind < count && command->path && !arguments->path)
+        arguments->path = words[optind++];
     if (optind < count)
         return refuse_usage(command, "unexpected", words[optind]);
-    if (command->needs_mount_point && !arguments->mount_point)
-        return refuse_usage(command, "missing", "MOUNTPOINT");
+    if (command->path && !command->path_is_optional && !arguments->path)
+        return refuse_usage(command, "missing", command->path);
     if (takes_flag(command, FLAG_BRICKS) && arguments->bricks == 0)
         return refuse_usage(command, "missing", "--bricks");
     return command->run(arguments);

@@ -51,7 +51,7 @@ static size_t count_with(const json_t *statuses, const char *key, json_type type
 
 static void print_json(const json_t *statuses, const Arguments *arguments)
 {
-    const json_t *value = arguments->mount_point ? json_array_get(statuses, 0) : statuses;
+    const json_t *value = arguments->path ? json_array_get(statuses, 0) : statuses;
     g_autofree char *text = json_to_line(value, arguments->watch ? JSON_COMPACT : JSON_INDENT(2));
     fputs(text, stdout);
 }
@@ -95,7 +95,7 @@ int command_status(Arguments *arguments)
 {
     for (;;) {
         g_autoptr(GError) error = NULL;
-        g_autoptr(json_t) statuses = gather(arguments->mount_point, &error);
+        g_autoptr(json_t) statuses = gather(arguments->path, &error);
         if (error) {
             log_error("%s", error->message);
             return EXIT_FAILURE;

@@ -141,7 +141,7 @@ static bool unmount(const MountEntry *mount, GError **error)
 int command_unmount(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(MountEntry) mount = target_find(arguments->mount_point, &error);
+    g_autoptr(MountEntry) mount = target_find(arguments->path, &error);
     if (!mount || !unmount(mount, &error)) {
         log_error("%s", error->message);
         return EXIT_FAILURE;

@@ -6,7 +6,7 @@
 #define EXIT_USAGE 2
 
 typedef struct Arguments {
-    const char *mount_point; // NULL if none was given
+    const char *path; // the mount point or file; NULL if none was given
     bool json;
     bool watch;
     bool wait;
@@ -18,3 +18,4 @@ int command_status(Arguments *arguments);
 int command_sync(Arguments *arguments);
 int command_unmount(Arguments *arguments);
 int command_plan(Arguments *arguments);
+int command_keygen(Arguments *arguments);

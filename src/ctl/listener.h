@@ -6,15 +6,12 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <sys/types.h>
-#include <sys/un.h>
+#include "net/listening.h"
 
 typedef struct ControlListener {
     int fd; // does not block
     int directory_fd;
-    struct sockaddr_un address;
-    ino_t inode;
+    SocketFile file;
 } ControlListener;
 
 bool control_listener_open(ControlListener *listener, dev_t device, GError **error);

@@ -15,8 +15,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define ACCEPT_PAUSE (100 * MILLISECOND)
-
 typedef enum RequestState {
     REQUEST_READING,
     REQUEST_HANDLING,
@@ -27,8 +25,7 @@ typedef enum RequestState {
 struct ControlServer {
     struct ev_loop *loop;
     ControlListener listener;
-    ev_io acceptable;
-    ev_timer accept_pause;
+    Intake intake;
     ControlHandler *handler;
     void *context;
     GQueue requests;
@@ -204,8 +201,9 @@ static bool is_owner_or_root(int fd)
            (peer.uid == 0 || peer.uid == geteuid());
 }
 
-static void admit(ControlServer *server, int fd)
+static void admit(void *context, int fd)
 {
+    ControlServer *server = context;
     ControlRequest *request = g_new0(ControlRequest, 1);
     *request = (ControlRequest){
         .server = server, .link.data = request, .fd = fd, .buffer = g_string_new(NULL)};
@@ -222,26 +220,6 @@ static void admit(ControlServer *server, int fd)
         enter_state(request, REQUEST_READING);
 }
 
-static void on_acceptable(struct ev_loop *loop, ev_io *watcher, int events G_GNUC_UNUSED)
-{
-    ControlServer *server = watcher->data;
-    int fd = accept4(server->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0) {
-        admit(server, fd);
-    } else if (!must_retry()) {
-        // Out of descriptors, the socket stays readable, and the loop would spin.
-        ev_io_stop(loop, &server->acceptable);
-        ev_timer_set(&server->accept_pause, seconds_of(ACCEPT_PAUSE), 0);
-        ev_timer_start(loop, &server->accept_pause);
-    }
-}
-
-static void on_pause_over(struct ev_loop *loop, ev_timer *watcher, int events G_GNUC_UNUSED)
-{
-    ControlServer *server = watcher->data;
-    ev_io_start(loop, &server->acceptable);
-}
-
 ControlServer *control_server_new(struct ev_loop *loop, dev_t device, ControlHandler *handler,
                                   void *context, GError **error)
 {
@@ -251,10 +229,7 @@ ControlServer *control_server_new(struct ev_loop *loop, dev_t device, ControlHan
     ControlServer *server = g_new0(ControlServer, 1);
     *server =
         (ControlServer){.loop = loop, .listener = listener, .handler = handler, .context = context};
-    ev_io_init(&server->acceptable, on_acceptable, listener.fd, EV_READ);
-    ev_init(&server->accept_pause, on_pause_over);
-    server->acceptable.data = server->accept_pause.data = server;
-    ev_io_start(loop, &server->acceptable);
+    intake_start(&server->intake, loop, listener.fd, admit, server);
     return server;
 }
 
@@ -262,8 +237,7 @@ void control_server_free(ControlServer *server, const char *failure)
 {
     if (!server)
         return;
-    ev_io_stop(server->loop, &server->acceptable);
-    ev_timer_stop(server->loop, &server->accept_pause);
+    intake_stop(&server->intake);
     control_listener_close(&server->listener);
 
     g_autofree char *verdict = failure ? reply_line("error", json_printable(failure))

@@ -51,8 +51,8 @@ void reactor_remove(Reactor *reactor, Timed *part)
     g_ptr_array_remove(reactor->parts, part);
 }
 
-// One part's tick may give another work, so this goes round until none is due.
-// Returns the next deadline.
+// One part's tick may give another work, so this goes round until none is due. That also makes up
+// for a part that is skipped because a tick removed another. Returns the next deadline.
 static Nanos tick_all_due(Reactor *reactor)
 {
     for (;;) {

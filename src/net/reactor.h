@@ -27,7 +27,7 @@ typedef struct Reactor {
 Reactor *reactor_new(void);
 void reactor_free(Reactor *reactor);
 
-// `part` must stay where it is until it is removed.
+// `part` must stay where it is until it is removed. A tick may add or remove any part.
 void reactor_add(Reactor *reactor, Timed *part);
 void reactor_remove(Reactor *reactor, Timed *part);
 

@@ -1,7 +1,6 @@
 #include "net/worker.h"
 
 #include <glib.h>
-#include <pthread.h>
 #include <signal.h>
 
 struct Worker {
@@ -54,6 +53,21 @@ static void on_finished(struct ev_loop *loop G_GNUC_UNUSED, ev_async *watcher,
     }
 }
 
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument)
+{
+    // Signals are the loop's business, so the thread starts with all of them blocked.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error)
+        g_error("cannot start a thread: %s", g_strerror(error));
+    pthread_setname_np(thread, name);
+    return thread;
+}
+
 Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config)
 {
     Worker *worker = g_new0(Worker, 1);
@@ -64,16 +78,7 @@ Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config)
     ev_async_init(&worker->wake_loop, on_finished);
     worker->wake_loop.data = worker;
     ev_async_start(loop, &worker->wake_loop);
-
-    // Signals are the loop's business, so the thread starts with all of them blocked.
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        g_error("cannot start a thread: %s", g_strerror(error));
-    pthread_setname_np(worker->thread, config->name);
+    worker->thread = thread_start(config->name, work, worker);
     return worker;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ev.h>
+#include <pthread.h>
 #include <stdbool.h>
 
 typedef struct Worker Worker;
@@ -21,3 +22,6 @@ void worker_free(Worker *worker);
 void worker_submit(Worker *worker, void *item);
 // Whether every item has come back.
 bool worker_is_idle(const Worker *worker);
+
+// A bare thread, for work that nobody will wait for. It takes no signals.
+pthread_t thread_start(const char *name, void *(*run)(void *argument), void *argument);

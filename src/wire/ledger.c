@@ -1,6 +1,6 @@
 #include "wire/ledger.h"
 
-static void codec_stream(Codec *codec, StreamState *stream)
+void codec_stream_state(Codec *codec, StreamState *stream)
 {
     codec_u64(codec, &stream->id);
     codec_u64(codec, &stream->owner);
@@ -17,5 +17,5 @@ void codec_ledger(Codec *codec, Ledger *ledger)
     codec_u32(codec, &ledger->stream_count);
     codec_require(codec, ledger->stream_count <= LEDGER_STREAMS);
     for (uint32_t i = 0; i < ledger->stream_count && !codec->failed; i++)
-        codec_stream(codec, &ledger->streams[i]);
+        codec_stream_state(codec, &ledger->streams[i]);
 }

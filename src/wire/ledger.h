@@ -26,6 +26,7 @@ typedef struct Ledger {
     StreamState streams[LEDGER_STREAMS]; // the newest ones, oldest first
 } Ledger;
 
+void codec_stream_state(Codec *codec, StreamState *stream);
 void codec_ledger(Codec *codec, Ledger *ledger);
 
 // Its id is 0 if the ledger has no stream yet.

@@ -1,4 +1,5 @@
 subdir('disk')
+subdir('link')
 
 # Each name is a program, test_NAME.c, with what it links against.
 unit_tests = {
@@ -8,6 +9,7 @@ unit_tests = {
   'store': disk_bench,
   'store_random': disk_bench,
   'control': ctl,
+  'link': net_rig,
   'manual': [ctl, manuals],
   'options': [options, fuse],
   'plan': replica,

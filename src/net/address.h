@@ -1,0 +1,17 @@
+// Where a brick daemon listens: host:port, [v6]:port or unix:/path.
+#pragma once
+
+#include "base/error.h"
+
+#define MAX_ADDRESS_BYTES 300 // as text, with the terminator
+
+typedef struct Address {
+    bool is_unix;
+    char host[256]; // or the socket's path
+    char port[6];
+} Address;
+
+// The error is one line that quotes `text` and shows the forms.
+bool address_parse(const char *text, Address *address, GError **error);
+// The caller frees it.
+char *address_to_text(const Address *address);

@@ -1,0 +1,72 @@
+#include "net/lookup.h"
+
+#include "net/worker.h"
+
+// The loop and the thread each hold a reference.
+struct Lookup {
+    Address address;
+    LookedUp *done;
+    void *context;
+    ev_async finished;
+
+    pthread_mutex_t lock; // over the rest
+    struct ev_loop *loop; // NULL once the owner has lost interest
+    Endpoints endpoints;
+    GError *error;
+};
+
+static void lookup_clear(void *item)
+{
+    Lookup *lookup = item;
+    g_clear_error(&lookup->error);
+    pthread_mutex_destroy(&lookup->lock);
+}
+
+static void *resolve(void *argument)
+{
+    Lookup *lookup = argument;
+    Endpoints endpoints;
+    GError *error = NULL;
+    endpoints_resolve(&lookup->address, &endpoints, &error);
+
+    pthread_mutex_lock(&lookup->lock);
+    lookup->endpoints = endpoints;
+    lookup->error = error;
+    if (lookup->loop)
+        ev_async_send(lookup->loop, &lookup->finished);
+    pthread_mutex_unlock(&lookup->lock);
+    g_atomic_rc_box_release_full(lookup, lookup_clear);
+    return NULL;
+}
+
+static void on_finished(struct ev_loop *loop G_GNUC_UNUSED, ev_async *watcher,
+                        int events G_GNUC_UNUSED)
+{
+    Lookup *lookup = watcher->data;
+    pthread_mutex_lock(&lookup->lock);
+    Endpoints endpoints = lookup->endpoints;
+    g_autoptr(GError) error = g_steal_pointer(&lookup->error);
+    pthread_mutex_unlock(&lookup->lock);
+    lookup->done(lookup->context, &endpoints, error);
+}
+
+Lookup *lookup_new(struct ev_loop *loop, const Address *address, LookedUp *done, void *context)
+{
+    Lookup *lookup = g_atomic_rc_box_new0(Lookup);
+    *lookup = (Lookup){.address = *address, .done = done, .context = context, .loop = loop};
+    pthread_mutex_init(&lookup->lock, NULL);
+    ev_async_init(&lookup->finished, on_finished);
+    lookup->finished.data = lookup;
+    ev_async_start(loop, &lookup->finished);
+    pthread_detach(thread_start("lookup", resolve, g_atomic_rc_box_acquire(lookup)));
+    return lookup;
+}
+
+void lookup_free(Lookup *lookup)
+{
+    pthread_mutex_lock(&lookup->lock);
+    ev_async_stop(lookup->loop, &lookup->finished);
+    lookup->loop = NULL;
+    pthread_mutex_unlock(&lookup->lock);
+    g_atomic_rc_box_release_full(lookup, lookup_clear);
+}

@@ -1,0 +1,2 @@
+net_samples = declare_dependency(sources: files('samples.c'), dependencies: wire)
+net_rig = declare_dependency(sources: files('rig.c'), dependencies: [net_samples, transport])
