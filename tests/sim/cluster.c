@@ -46,6 +46,7 @@ static void send_from_mount(void *context, PeerId to, const Message *message)
 static void send_from_brick(void *context, PeerId to, const Message *message)
 {
     Host *host = context;
+    monitor_check_reply(host->cluster->monitor, host->number, message);
     network_send(host->cluster->network, (Envelope){host->number, to, message});
 }
 

@@ -23,6 +23,7 @@ typedef struct StreamFacts {
     BlockNumber durable[MAX_BRICKS];
     BlockNumber may_apply[MAX_BRICKS]; // by the ledger on each brick's disk
     BlockNumber applied;               // by any brick
+    Ballot fences[MAX_BRICKS];         // on each brick's disk
     ReplicaStatus claimed;
     unsigned confirms; // W
     BrickSet lost;
@@ -155,6 +156,8 @@ void monitor_ledger_synced(Monitor *monitor, BrickNumber brick, const Ledger *le
         const StreamState *state = &ledger->streams[i];
         StreamFacts *stream = stream_facts(monitor, state->id);
         stream->may_apply[brick - 1] = state->committed;
+        REQUIRE(state->fence >= stream->fences[brick - 1], "brick %u lowers its fence", brick);
+        stream->fences[brick - 1] = state->fence;
         if (state->accepted_ballot != 0)
             count_vote(monitor, brick, state);
         if (state->ended)
@@ -176,18 +179,17 @@ const Block *monitor_block(Monitor *monitor, Position position)
     return block_facts(stream_facts(monitor, position.stream), position.block)->block;
 }
 
-BlockNumber monitor_confirmed(Monitor *monitor, StreamId id)
+// W bricks have held each block up to this one.
+static BlockNumber truly_confirmed(StreamFacts *stream)
 {
-    StreamFacts *stream = stream_facts(monitor, id);
     while (brick_set_size(block_facts(stream, stream->confirmed + 1)->held) >= stream->confirms)
         stream->confirmed++;
     return stream->confirmed;
 }
 
-BlockNumber monitor_committed(Monitor *monitor, StreamId id)
+// C bricks each have all up to this one on disk.
+static BlockNumber truly_committed(const StreamFacts *stream, unsigned bricks)
 {
-    StreamFacts *stream = stream_facts(monitor, id);
-    unsigned bricks = monitor->config.bricks;
     BlockNumber best = 0;
     for (unsigned candidate = 0; candidate < bricks; candidate++) {
         unsigned holders = 0;
@@ -231,9 +233,9 @@ void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
     stream->confirms = confirms_in_force(&monitor->config, status);
     REQUIRE(status->sent >= last->sent, "`sent` retreats");
     check_advance(monitor, "confirmed", (Position){id, last->confirmed}, status->confirmed,
-                  monitor_confirmed(monitor, id));
+                  truly_confirmed(stream));
     check_advance(monitor, "committed", (Position){id, last->committed}, status->committed,
-                  monitor_committed(monitor, id));
+                  truly_committed(stream, monitor->config.bricks));
     check_advance(monitor, "released", (Position){id, last->released}, status->released,
                   MIN(status->committed, stream->applied));
     REQUIRE(!stream->ended || status->committed <= stream->end,
@@ -244,6 +246,17 @@ void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
         if (status->committed >= stream->lost_through)
             stream->lost = 0;
     }
+}
+
+void monitor_check_reply(Monitor *monitor, BrickNumber brick, const Message *message)
+{
+    Ballot fence = stream_facts(monitor, message->stream)->fences[brick - 1];
+    if (message->type == MESSAGE_FENCED || message->type == MESSAGE_ACCEPTED)
+        REQUIRE(fence >= message->ballot, "brick %u promises a fence that is not on disk", brick);
+    if (message->type == MESSAGE_CONFIRM || message->type == MESSAGE_PROGRESS ||
+        message->type == MESSAGE_BLOCK)
+        REQUIRE(fence == 0, "brick %u serves stream %" PRIu64 " past its fence", brick,
+                message->stream);
 }
 
 void monitor_check_apply(Monitor *monitor, BrickNumber brick, Position position)

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "replica/status.h"
-#include "wire/block.h"
-#include "wire/ledger.h"
+#include "wire/message.h"
 
 typedef struct Monitor Monitor;
 
@@ -22,16 +21,13 @@ void monitor_lost(Monitor *monitor, BrickNumber brick);
 
 // Claims. Each fails the run if it is not true.
 void monitor_check_status(Monitor *monitor, const ReplicaStatus *status);
+void monitor_check_reply(Monitor *monitor, BrickNumber brick, const Message *message);
 void monitor_check_apply(Monitor *monitor, BrickNumber brick, Position position);
 
 // NULL if it has not been sent.
 const Block *monitor_block(Monitor *monitor, Position position);
-// W bricks have held each block up to this one.
-BlockNumber monitor_confirmed(Monitor *monitor, StreamId stream);
-// C bricks each have all up to this one on disk.
-BlockNumber monitor_committed(Monitor *monitor, StreamId stream);
 
 // Another mount sets out to seal every stream so far. Confirmations promise no more from now on.
 void monitor_seal_begins(Monitor *monitor);
 // Where a stream has ended, once a later one is open. Checks that this keeps every promise.
-BlockNumber monitor_end(Monitor *monitor, StreamId stream);
+BlockNumber monitor_end(Monitor *monitor, StreamId id);

@@ -3,7 +3,6 @@
 #include "describe.h"
 
 #define MAX_PEERS 64
-#define MESSAGE_TYPES (MESSAGE_FAILED + 1)
 
 static const Span lateness = {MILLISECOND, SECOND};
 
@@ -28,8 +27,6 @@ struct Network {
     GQueue waiting; // for a held peer
     bool held[MAX_PEERS];
     Nanos last_arrival[MAX_PEERS][MAX_PEERS];
-    uint64_t sent_by_mounts[MESSAGE_TYPES];
-    uint64_t sent_by_bricks[MESSAGE_TYPES];
 };
 
 Network *network_new(World *world, Span latency, MessageHook *deliver, void *context)
@@ -116,9 +113,6 @@ void network_send(Network *network, Envelope envelope)
 {
     REQUIRE(envelope.to > 0 && envelope.to < MAX_PEERS && envelope.to != envelope.from,
             "peer %u sends to peer %u", envelope.from, envelope.to);
-    uint64_t *counts =
-        envelope.from < FIRST_MOUNT_PEER ? network->sent_by_bricks : network->sent_by_mounts;
-    counts[envelope.message->type]++;
     if ((network->filter && !network->filter(network->filter_context, envelope)) ||
         random_chance(network->world, network->faults.lost)) {
         trace_message(network, envelope, "loses");
@@ -152,14 +146,4 @@ void network_release(Network *network, PeerId peer)
     network->held[peer] = false;
     for (unsigned left = network->waiting.length; left > 0; left--)
         dispatch(network, g_queue_pop_head_link(&network->waiting)->data);
-}
-
-uint64_t network_sent_by_mounts(const Network *network, MessageType type)
-{
-    return network->sent_by_mounts[type];
-}
-
-uint64_t network_sent_by_bricks(const Network *network, MessageType type)
-{
-    return network->sent_by_bricks[type];
 }

@@ -37,7 +37,3 @@ void network_hold(Network *network, PeerId peer);
 void network_release(Network *network, PeerId peer);
 // Loses all that is under way.
 void network_drop_all(Network *network);
-
-// How many were sent, whatever became of them.
-uint64_t network_sent_by_mounts(const Network *network, MessageType type);
-uint64_t network_sent_by_bricks(const Network *network, MessageType type);

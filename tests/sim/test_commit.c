@@ -183,7 +183,7 @@ START_TEST(a_full_disk_refuses_the_call_and_unlink_makes_room)
     ObjectId file = scene_make("a", S_IFREG);
     uint64_t written = 0;
     Syscall *write;
-    for (; (write = sim_await(sim, scene_write(file, written, 64 * KIB, 0)))->error == 0;)
+    while ((write = sim_await(sim, scene_write(file, written, 64 * KIB, 0)))->error == 0)
         written += 64 * KIB;
     ck_assert(write->error == ENOSPC && !write->change);
     ck_assert_uint_ge(written, 6 * MIB);

@@ -13,26 +13,17 @@ static MemberState member_state(BrickNumber brick)
     return scene_status().replica.members[brick - 1].state;
 }
 
-static bool is_for_first_mount(Envelope envelope, MessageType type)
-{
-    return envelope.to == FIRST_MOUNT_PEER && envelope.message->type == type;
-}
-
 // Makes `kernel` the one that the scene's calls go to.
 static void switch_to(Kernel *kernel)
 {
     sim->kernel = kernel;
 }
 
-static bool hide_refusals(G_GNUC_UNUSED void *context, Envelope envelope)
-{
-    return !is_for_first_mount(envelope, MESSAGE_REFUSED);
-}
-
 // The old mount never learns of the seal, so only the bricks' fences stop it.
-static bool stop_the_seal_at_its_fence(void *context, Envelope envelope)
+static bool stop_the_seal_at_its_fence(G_GNUC_UNUSED void *context, Envelope envelope)
 {
-    return hide_refusals(context, envelope) && envelope.message->type != MESSAGE_ACCEPT;
+    MessageType type = envelope.message->type;
+    return type != MESSAGE_ACCEPT && (type != MESSAGE_REFUSED || envelope.to != FIRST_MOUNT_PEER);
 }
 
 START_TEST(a_fence_outlasts_a_power_cut_of_the_bricks)
