@@ -120,7 +120,7 @@ START_TEST(far_more_than_the_kernel_holds_arrives_whole_and_in_order)
 }
 END_TEST
 
-// Nothing more comes for the first frame's sake, so a frame left in a buffer would wait for a ping.
+// A frame that was left in a buffer would wait for the next ping.
 START_TEST(a_burst_is_delivered_by_the_event_that_reads_it)
 {
     connect_by(_i);
