@@ -20,6 +20,8 @@ subdir('net')
 subdir('ctl')
 subdir('fuse')
 subdir('mount')
+subdir('server')
 
 executable('mwfs', 'mwfs.c', dependencies: mount, install: true)
+executable('mwfs-brick', 'mwfs-brick.c', dependencies: server, install: true)
 executable('mwfsctl', 'mwfsctl.c', dependencies: ctl, install: true)

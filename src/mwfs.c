@@ -1,5 +1,6 @@
 // mwfs: mounts a volume.
 #include "base/log.h"
+#include "base/process.h"
 #include "mount/background.h"
 #include "mount/daemon.h"
 #include "mount/mount_point.h"
@@ -7,13 +8,9 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <malloc.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#define EXIT_USAGE 2
 #define USAGE "mwfs [-f] [-o OPTIONS] [SOURCE] MOUNTPOINT"
 
 typedef struct Command {
@@ -39,15 +36,15 @@ static void command_clear(Command *command)
 
 static void print_help(void)
 {
-    printf(
-        "Usage: " USAGE "\n\n"
-        "Mounts a replicated volume. SOURCE is its brick directories, separated by commas; empty\n"
-        "ones become a new volume. Without SOURCE: the fstab entry of MOUNTPOINT, or else a\n"
-        "volume of three bricks on this machine. Unmount with `mwfsctl unmount MOUNTPOINT`.\n\n"
-        "  -f             stay in the foreground, and log to stderr\n"
-        "  -o OPTIONS     mount options, separated by commas\n"
-        "  -h, --help     print this\n"
-        "  -V, --version  print the version\n\n");
+    printf("Usage: " USAGE "\n\n"
+           "Mounts a replicated volume. SOURCE is its bricks, separated by commas: /directory,\n"
+           "host:port, [v6]:port or unix:/path. Empty bricks become a new volume. Without SOURCE:\n"
+           "the fstab entry of MOUNTPOINT, or else a volume of three bricks on this machine.\n"
+           "Unmount with `mwfsctl unmount MOUNTPOINT`.\n\n"
+           "  -f             stay in the foreground, and log to stderr\n"
+           "  -o OPTIONS     mount options, separated by commas\n"
+           "  -h, --help     print this\n"
+           "  -V, --version  print the version\n\n");
     options_print_help(stdout);
 }
 
@@ -115,18 +112,18 @@ static bool choose_bricks(Command *command, GError **error)
     return options_resolve(&trial, g_strv_length(command->bricks), error);
 }
 
-static void prepare_process(void)
+static bool check_trust(const Command *command, GError **error)
 {
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
+    for (char *const *brick = command->bricks; *brick; brick++) {
+        Address address;
+        if (source_is_remote(*brick) && address_parse(*brick, &address, NULL) && !address.is_unix &&
+            !command->options.key_path && !command->options.insecure)
+            return fail(error, EINVAL,
+                        "brick %s is reached by TCP, which needs key=FILE (make one with `mwfsctl "
+                        "keygen FILE`), or insecure",
+                        *brick);
     }
-    // Blocks come and go at the speed of the writer; giving each back costs a page fault a page.
-    mallopt(M_MMAP_THRESHOLD, 2 * MAX_BLOCK_BYTES);
-    mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+    return true;
 }
 
 static void on_ready(void *context)
@@ -154,25 +151,28 @@ static int run(Command *command, int argc, char **argv, GError **error)
     command->mount_point = mount_point_check(command->typed_mount_point, error);
     if (!command->mount_point)
         return EXIT_FAILURE;
-    if (!choose_bricks(command, error))
+    if (!choose_bricks(command, error) || !check_trust(command, error))
         return (*error)->code == EINVAL ? EXIT_USAGE : EXIT_FAILURE;
     if (!mount_point_check_bricks(command->mount_point, command->bricks, error) ||
         (!command->source && !default_volume_prepare(command->bricks, error)))
         return EXIT_FAILURE;
 
-    g_autoptr(Volume) volume = volume_find(command->bricks, error);
-    if (!volume)
-        return EXIT_FAILURE;
-    if (!options_resolve(&command->options, volume->roster.volume.brick_count, error))
-        return EXIT_USAGE;
-    if (!command->foreground && !background_begin(error))
+    const char *key_path = command->options.key_path;
+    g_autoptr(Key) key = key_path ? key_load(key_path, error) : NULL;
+    if ((key_path && !key) || (!command->foreground && !background_begin(error)))
         return EXIT_FAILURE;
 
-    prepare_process();
+    process_prepare();
     g_autofree char *source =
         command->source ? g_strdup(command->source) : g_strjoinv(",", command->bricks);
-    DaemonConfig config = {command->mount_point, source, &command->options, on_ready, command};
-    return daemon_run(&config, g_steal_pointer(&volume), error) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return daemon_run(&(DaemonConfig){.mount_point = command->mount_point,
+                                      .source = source,
+                                      .bricks = command->bricks,
+                                      .options = &command->options,
+                                      .trust = {key, command->options.insecure},
+                                      .on_ready = on_ready,
+                                      .context = command},
+                      error);
 }
 
 int main(int argc, char **argv)

@@ -33,9 +33,7 @@ void on_loaded(Brick *brick, const Job *job)
         brick_fail(brick, "a block is missing from its journal");
         return;
     }
-    Held *held = holding_find(&brick->holding, job->position.block);
-    if (!held->block)
-        held->block = block_ref(job->block);
+    holding_keep(&brick->holding, holding_find(&brick->holding, job->position.block), job->block);
 }
 
 static void apply_batch(Brick *brick, BlockNumber limit)
@@ -73,6 +71,12 @@ static void checkpoint(Brick *brick)
     submit(brick, (Job){.type = JOB_CHECKPOINT, .position = applied});
 }
 
+static void report(Brick *brick)
+{
+    brick->applying.reported = brick->holding.applied;
+    send_progress(brick, NULL);
+}
+
 void on_applied(Brick *brick, const Job *job)
 {
     Applying *applying = &brick->applying;
@@ -88,7 +92,7 @@ void on_applied(Brick *brick, const Job *job)
         applying->bytes_since_checkpoint > job->space.total_bytes / JOURNAL_SHARE_OF_DISK)
         checkpoint(brick);
     else
-        send_progress(brick, NULL);
+        report(brick);
 }
 
 void on_checkpointed(Brick *brick, const Job *job)
@@ -100,7 +104,7 @@ void on_checkpointed(Brick *brick, const Job *job)
         brick->phase = BRICK_SERVING;
         send_welcome(brick);
     }
-    send_progress(brick, NULL);
+    report(brick);
 }
 
 // A block stays until every brick in service has it, so that a sealer can copy it from here.
@@ -112,7 +116,7 @@ static void trim_if_possible(Brick *brick)
         position_within(released, applying->checkpoint) ? released : applying->checkpoint;
     if (!position_within(spare, applying->trimmed)) {
         applying->trimmed = spare;
-        brick_submit(brick, (Job){.type = JOB_TRIM, .position = spare});
+        brick_submit(brick, (Job){.type = JOB_TRIM, .position = spare, .kept = brick->kept});
     }
 }
 

@@ -6,6 +6,9 @@
 #include <errno.h>
 #include <string.h>
 
+// Beyond this many, requests to read are dropped; their senders ask again.
+#define MAX_PEER_JOBS 1024
+
 void brick_send(Brick *brick, PeerId to, Message message)
 {
     if (to != 0)
@@ -29,11 +32,13 @@ void brick_fail(Brick *brick, const char *reason)
     brick->failure = g_bytes_new(reason, strlen(reason));
     holding_clear(&brick->holding);
     holding_init(&brick->holding, 0);
-    send_failure(brick, brick->greeter ? brick->greeter : brick->mount);
+    send_failure(brick, MAX(brick->greeter, brick->mount)); // the newer
 }
 
 static void advance(Brick *brick)
 {
+    if (brick->phase == BRICK_SERVING)
+        pull_if_needed(brick);
     if (brick->phase != BRICK_FAILED) {
         sync_if_needed(brick);
         apply_if_needed(brick);
@@ -112,8 +117,9 @@ static void on_query(Brick *brick, PeerId from, const Message *request)
         refuse(brick, from, request);
     } else if (brick->holding.applied < request->question.needs) {
         send_answer(brick, from, request, EAGAIN, NULL);
-    } else {
+    } else if (brick->peer_jobs < MAX_PEER_JOBS) {
         Message *cause = message_copy(request);
+        brick->peer_jobs++;
         brick_submit(brick, (Job){.type = JOB_QUERY,
                                   .query = &cause->question.query,
                                   .cause = cause,
@@ -123,17 +129,50 @@ static void on_query(Brick *brick, PeerId from, const Message *request)
 
 static void on_queried(Brick *brick, const Job *job)
 {
+    brick->peer_jobs--;
     if (job->error)
         log_error("brick %u cannot read: %s", brick->config.number, job->error->message);
     send_answer(brick, job->peer, job->cause, job->error ? EIO : 0, job->answer);
 }
 
+static void send_block_found(Brick *brick, PeerId to, const Message *request, Block *block)
+{
+    if (request->type == MESSAGE_FETCH)
+        send_fetched(brick, to, request, block);
+    else
+        send_pulled(brick, to, request, block);
+}
+
+void look_up_block(Brick *brick, PeerId from, const Message *request)
+{
+    bool current = request->stream == current_stream(brick)->id;
+    const Held *held = current ? holding_find(&brick->holding, request->number) : NULL;
+    if (held && held->block) {
+        send_block_found(brick, from, request, held->block);
+    } else if (brick->peer_jobs < MAX_PEER_JOBS) {
+        brick->peer_jobs++;
+        brick_submit(brick, (Job){.type = JOB_LOAD,
+                                  .position = {request->stream, request->number},
+                                  .cause = message_copy(request),
+                                  .peer = from});
+    }
+}
+
+static void on_looked_up(Brick *brick, const Job *job)
+{
+    brick->peer_jobs--;
+    send_block_found(brick, job->peer, job->cause, job->block);
+}
+
 static void serve(Brick *brick, PeerId from, const Message *message)
 {
     static void (*const handlers[])(Brick *, PeerId, const Message *) = {
-        [MESSAGE_OPEN] = on_open,   [MESSAGE_BLOCK] = on_block,   [MESSAGE_COMMIT] = on_commit,
-        [MESSAGE_QUERY] = on_query, [MESSAGE_FENCE] = on_fence,   [MESSAGE_FETCH] = on_fetch,
-        [MESSAGE_COPY] = on_copy,   [MESSAGE_ACCEPT] = on_accept, [MESSAGE_END] = on_end,
+        [MESSAGE_OPEN] = on_open,     [MESSAGE_BLOCK] = on_block,
+        [MESSAGE_COMMIT] = on_commit, [MESSAGE_QUERY] = on_query,
+        [MESSAGE_FENCE] = on_fence,   [MESSAGE_FETCH] = on_fetch,
+        [MESSAGE_COPY] = on_copy,     [MESSAGE_ACCEPT] = on_accept,
+        [MESSAGE_END] = on_end,       [MESSAGE_CATCH_UP] = on_catch_up,
+        [MESSAGE_PULL] = on_pull,     [MESSAGE_PULLED] = on_pulled,
     };
     if (message->type == MESSAGE_HELLO)
         send_welcome(brick);
@@ -154,6 +193,18 @@ void brick_receive(Brick *brick, PeerId from, const Message *message)
     advance(brick);
 }
 
+void brick_links_changed(Brick *brick)
+{
+    if (brick->phase == BRICK_SERVING)
+        send_progress(brick, NULL);
+}
+
+uint64_t brick_stream_owner(Brick *brick)
+{
+    const StreamState *stream = current_stream(brick);
+    return stream->ended ? 0 : stream->owner;
+}
+
 static void finish_job(Brick *brick, const Job *job)
 {
     switch (job->type) {
@@ -165,7 +216,7 @@ static void finish_job(Brick *brick, const Job *job)
         break;
     case JOB_LOAD:
         if (job->cause)
-            send_fetched(brick, job->peer, job->cause, job->block);
+            on_looked_up(brick, job);
         else
             on_loaded(brick, job);
         break;

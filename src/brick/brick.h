@@ -8,6 +8,7 @@ typedef struct Brick Brick;
 
 typedef struct BrickConfig {
     BrickNumber number;
+    unsigned brick_count;
     // The brick would die with the mount, so it confirms only what it has handed to the kernel.
     bool inside_mount;
     uint32_t random_bits;
@@ -22,6 +23,10 @@ Brick *brick_new(const BrickConfig *config, const DiskImage *image);
 void brick_free(Brick *brick);
 
 void brick_receive(Brick *brick, PeerId from, const Message *message);
+// Call when a link to another brick has come or gone.
+void brick_links_changed(Brick *brick);
+// The token of the mount whose stream is open here, or 0.
+uint64_t brick_stream_owner(Brick *brick);
 // Takes the job back.
 void brick_job_done(Brick *brick, Job *job);
 // Call brick_tick once the clock reaches brick_deadline, which any event may change.

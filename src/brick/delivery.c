@@ -1,6 +1,36 @@
 // Taking blocks in, confirming them, and passing them on along a chain or a star.
 #include "brick/state.h"
 
+#define MAX_HELD_BYTES (72 * MIB)
+#define MAX_SPILLING_BYTES (24 * MIB)
+// A wait shorter than this is not worth leaving the usual order for.
+#define NEGLIGIBLE_WAIT (4 * MILLISECOND)
+
+// How long a block sent now would take to arrive; 0 if there is no telling.
+static Nanos expected_wait(LinkHealth link, const Block *block)
+{
+    if (link.down)
+        return NEVER;
+    if (link.bytes_per_second == 0)
+        return 0;
+    return (Nanos)((link.backlog_bytes + block->size) * SECOND / link.bytes_per_second);
+}
+
+// The lowest brick, unless another is clearly quicker; so a slow one comes last in the chain.
+static BrickNumber next_in_chain(const Brick *brick, BrickSet duty, const Block *block)
+{
+    BrickNumber best = 0;
+    Nanos best_wait = 0;
+    FOR_EACH_BRICK (next, duty) {
+        Nanos wait = expected_wait(links_health(brick->config.links, next), block);
+        if (!best || (best_wait > NEGLIGIBLE_WAIT && wait < best_wait / 2)) {
+            best = next;
+            best_wait = wait;
+        }
+    }
+    return best;
+}
+
 static void report_holders(Brick *brick, const Block *block, const Delivery *delivery)
 {
     bool is_origin = delivery->origin == brick->config.number;
@@ -20,7 +50,7 @@ static void pass_on(Brick *brick, const Message *request)
     if (delivery->count == 1 || (delivery->count == 0 && delivery->report_later))
         report_holders(brick, request->block, delivery);
 
-    BrickSet duty = delivery->duty & ~self;
+    BrickSet duty = delivery->duty & brick_set_all(brick->config.brick_count) & ~self;
     if (delivery->count > 0)
         delivery->count--;
     if (delivery->star) {
@@ -30,7 +60,7 @@ static void pass_on(Brick *brick, const Message *request)
         FOR_EACH_BRICK (next, duty)
             brick_send(brick, next, onward);
     } else if (duty != 0) {
-        BrickNumber next = brick_set_next(duty, 0);
+        BrickNumber next = next_in_chain(brick, duty, request->block);
         delivery->duty = duty & ~brick_bit(next);
         brick_send(brick, next, onward);
     }
@@ -44,50 +74,63 @@ static void acknowledge(Brick *brick, PeerId from, const Message *request)
                              .stream = request->stream,
                              .ballot = request->ballot,
                              .number = request->block->position.block});
-    else if (stream_is_live(brick, request->stream))
+    else if (request->type == MESSAGE_BLOCK && stream_is_live(brick, request->stream))
         pass_on(brick, request);
 }
 
-static void take_block(Brick *brick, PeerId from, const Message *request)
+static bool continues_history(const Brick *brick, const Message *request)
 {
+    return request->block && request->block->position.stream == request->stream &&
+           position_within(request->block->dependency, brick->applying.checkpoint);
+}
+
+// Pushing back on a link could deadlock, since the block that is missing may wait behind the rest.
+// So past a bound blocks wait in the journal alone, and if that cannot take them they are dropped.
+void take_block(Brick *brick, PeerId from, const Message *request)
+{
+    Holding *holding = &brick->holding;
     Block *block = request->block;
-    Held *held = NULL;
-    if (block->position.block > brick->holding.applied)
-        held = holding_add(&brick->holding, block->position.block, block->ends_call);
-    if (!held || held->safe) {
+    if (!continues_history(brick, request))
+        return;
+    const Held *known = holding_find(holding, block->position.block);
+    if (block->position.block <= holding->applied || (known && known->safe)) {
         acknowledge(brick, from, request);
         return;
     }
 
-    // A sealer may copy a whole journal's worth, so those blocks wait on disk and not in memory.
-    bool is_copy = request->type == MESSAGE_COPY;
-    if (!is_copy && !held->block)
-        held->block = block_ref(block);
-    bool safe_in_memory = !is_copy && !brick->config.inside_mount;
+    // Inside the mount, a block is the commit buffer's memory and costs nothing more.
+    bool inside = brick->config.inside_mount;
+    bool fits =
+        request->type == MESSAGE_BLOCK && (inside || holding->memory_bytes < MAX_HELD_BYTES);
+    bool safe_in_memory = fits && !inside;
+    if (!fits && brick->spilling_bytes >= MAX_SPILLING_BYTES)
+        return;
+    Held *held = holding_add(holding, block->position.block, block->ends_call);
+    if (fits)
+        holding_keep(holding, held, block);
+    else
+        brick->spilling_bytes += block->size;
     brick_submit(brick, (Job){.type = JOB_APPEND,
                               .block = block_ref(block),
                               .cause = safe_in_memory ? NULL : message_copy(request),
+                              .spills = !fits,
                               .peer = from});
     if (safe_in_memory) {
-        holding_mark_safe(&brick->holding, held);
+        holding_mark_safe(holding, held);
         acknowledge(brick, from, request);
     }
 }
 
 void on_appended(Brick *brick, const Job *job)
 {
+    if (job->spills)
+        brick->spilling_bytes -= job->block->size;
     if (!job->cause || job->cause->stream != current_stream(brick)->id)
         return;
     Held *held = holding_find(&brick->holding, job->block->position.block);
     if (held)
         holding_mark_safe(&brick->holding, held);
     acknowledge(brick, job->peer, job->cause);
-}
-
-static bool carries_next_history(const Brick *brick, const Message *request)
-{
-    return request->block && request->block->position.stream == request->stream &&
-           position_within(request->block->dependency, brick->applying.checkpoint);
 }
 
 void on_block(Brick *brick, PeerId from, const Message *request)
@@ -97,7 +140,7 @@ void on_block(Brick *brick, PeerId from, const Message *request)
             refuse(brick, from, request);
         return;
     }
-    if (!carries_next_history(brick, request))
+    if (!request->block)
         return;
     if (from >= FIRST_MOUNT_PEER)
         brick->mount = from;
@@ -113,7 +156,7 @@ void on_copy(Brick *brick, PeerId from, const Message *request)
     bool under_fence = stream->fence != 0 && (stream->ended || request->ballot >= stream->fence);
     if (request->stream != stream->id || !under_fence)
         refuse(brick, from, request);
-    else if (carries_next_history(brick, request))
+    else
         take_block(brick, from, request);
 }
 

@@ -41,6 +41,14 @@ Held *holding_add(Holding *holding, BlockNumber number, bool ends_call)
     return held;
 }
 
+void holding_keep(Holding *holding, Held *held, Block *block)
+{
+    if (!held->block) {
+        held->block = block_ref(block);
+        holding->memory_bytes += block->size;
+    }
+}
+
 void holding_mark_safe(Holding *holding, Held *held)
 {
     held->safe = true;
@@ -55,7 +63,8 @@ void holding_drop_through(Holding *holding, BlockNumber applied)
 {
     g_assert(applied <= holding->whole);
     while (holding->applied < applied) {
-        holding->applied++;
+        const Held *held = holding_find(holding, ++holding->applied);
+        holding->memory_bytes -= held->block ? held->block->size : 0;
         g_hash_table_remove(holding->blocks, &holding->applied);
     }
 }

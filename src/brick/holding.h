@@ -13,6 +13,7 @@ typedef struct Held {
 
 typedef struct Holding {
     GHashTable *blocks;
+    uint64_t memory_bytes;
     BlockNumber applied; // blocks up to here have left the list
     BlockNumber gapless; // all up to here are safe
     BlockNumber whole;   // the last end of a call within that
@@ -24,6 +25,8 @@ void holding_clear(Holding *holding);
 Held *holding_find(const Holding *holding, BlockNumber number);
 // The block must be past `applied`. Gives the entry that is there already, if one is.
 Held *holding_add(Holding *holding, BlockNumber number, bool ends_call);
+// Keeps the block in memory, unless it is there already.
+void holding_keep(Holding *holding, Held *held, Block *block);
 void holding_mark_safe(Holding *holding, Held *held);
 void holding_drop_through(Holding *holding, BlockNumber applied);
 

@@ -11,7 +11,7 @@ typedef enum JobType {
     JOB_APPEND, // hand `block` to the kernel, unsynced
     JOB_SYNC,   // append `ledger`; then it and every earlier append are on disk
     JOB_LOAD,   // set `block` to the one at `position`, or leave it NULL if the journal has none
-    JOB_TRIM,   // blocks up to `position` may go
+    JOB_TRIM,   // blocks up to `position` may go; those after `kept` only if room is short
     // The store's lane
     JOB_APPLY,      // apply `blocks`, whole calls in order; sets `space` and `wants_checkpoint`
     JOB_CHECKPOINT, // make all that is applied durable, as `position`; sets `space`
@@ -22,6 +22,7 @@ typedef enum JobType {
 typedef struct Job {
     JobType type;
     Position position;
+    Position kept;
     Block *block;
     GPtrArray *blocks;
     const Ledger *ledger;
@@ -35,6 +36,7 @@ typedef struct Job {
     // The brick's own.
     Message *cause;
     PeerId peer;
+    bool spills;
 } Job;
 
 static inline bool job_is_for_journal(const Job *job)

@@ -11,6 +11,7 @@
 
 #include "brick/brick.h"
 #include "brick/holding.h"
+#include "wire/links.h"
 
 typedef enum BrickPhase {
     BRICK_REPLAYING,
@@ -36,12 +37,22 @@ typedef struct Syncing {
 } Syncing;
 
 typedef struct Applying {
-    unsigned jobs; // loads, or one apply, or one checkpoint
+    unsigned jobs;        // loads, or one apply, or one checkpoint
+    BlockNumber reported; // applied, and the space that this freed is in `space`
     Position checkpoint;
     Nanos checkpoint_due;
     uint64_t bytes_since_checkpoint;
     Position trimmed;
 } Applying;
+
+typedef struct Pulling {
+    StreamId target; // the stream to catch up with
+    CatchUp order;
+    PeerId mount;
+    BlockNumber requested;
+    bool asked_for_end;
+    Nanos heard_at;
+} Pulling;
 
 struct Brick {
     BrickConfig config;
@@ -57,7 +68,11 @@ struct Brick {
     Holding holding;
     BlockNumber durable;
     BlockNumber released;
+    Position kept;
+    uint64_t spilling_bytes; // of blocks that only their appends keep in memory
+    unsigned peer_jobs;      // queries and loads
     Syncing syncing;
+    Pulling pulling;
     Applying applying;
 
     PeerId mount;   // the current stream's
@@ -69,10 +84,15 @@ struct Brick {
 void brick_send(Brick *brick, PeerId to, Message message);
 void brick_submit(Brick *brick, Job job);
 void brick_fail(Brick *brick, const char *reason);
+// Finds the block that a MESSAGE_FETCH or MESSAGE_PULL asks for, and replies.
+void look_up_block(Brick *brick, PeerId from, const Message *request);
 
 // streams.c
 // Its id is 0 on a new brick.
 StreamState *current_stream(Brick *brick);
+StreamState *find_stream(Brick *brick, StreamId id);
+// Takes up the stream if it is the next one. NULL if it is further on, or forgotten.
+StreamState *find_or_begin_stream(Brick *brick, StreamId id);
 // Whether the stream's own mount may still write.
 bool stream_is_live(Brick *brick, StreamId id);
 bool stream_is_finished(Brick *brick);
@@ -86,6 +106,7 @@ void on_end(Brick *brick, PeerId from, const Message *request);
 void send_fetched(Brick *brick, PeerId to, const Message *request, Block *block);
 
 // delivery.c
+void take_block(Brick *brick, PeerId from, const Message *request);
 void on_block(Brick *brick, PeerId from, const Message *request);
 void on_copy(Brick *brick, PeerId from, const Message *request);
 void on_confirm(Brick *brick, const Message *report);
@@ -94,6 +115,8 @@ void on_appended(Brick *brick, const Job *job);
 // syncing.c
 void note_marks(Brick *brick, Marks marks);
 void want_durable(Brick *brick, BlockNumber through);
+// Of whatever is whole now, even while an earlier request cannot be met.
+void want_durable_now(Brick *brick);
 void promise(Brick *brick, PeerId to, Message message);
 void drop_promises(Brick *brick);
 Progress progress_of(const Brick *brick);
@@ -101,6 +124,13 @@ void send_progress(Brick *brick, GBytes *gaps);
 void on_commit(Brick *brick, PeerId from, const Message *request);
 void sync_if_needed(Brick *brick);
 void on_synced(Brick *brick);
+
+// catching_up.c
+void on_catch_up(Brick *brick, PeerId from, const Message *request);
+void on_pull(Brick *brick, PeerId from, const Message *request);
+void on_pulled(Brick *brick, PeerId from, const Message *reply);
+void send_pulled(Brick *brick, PeerId to, const Message *request, Block *block);
+void pull_if_needed(Brick *brick);
 
 // applying.c
 void apply_if_needed(Brick *brick);

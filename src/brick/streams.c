@@ -9,7 +9,7 @@ StreamState *current_stream(Brick *brick)
     return ledger_newest(&brick->ledger);
 }
 
-static StreamState *find_stream(Brick *brick, StreamId id)
+StreamState *find_stream(Brick *brick, StreamId id)
 {
     for (uint32_t i = 0; i < brick->ledger.stream_count; i++)
         if (brick->ledger.streams[i].id == id)
@@ -31,8 +31,7 @@ bool stream_is_finished(Brick *brick)
             position_within((Position){stream->id, stream->committed}, brick->applying.checkpoint));
 }
 
-// Takes up the stream if it is the next one. NULL if it is further on, or forgotten.
-static StreamState *find_or_begin_stream(Brick *brick, StreamId id)
+StreamState *find_or_begin_stream(Brick *brick, StreamId id)
 {
     if (id != current_stream(brick)->id + 1 || !stream_is_finished(brick))
         return find_stream(brick, id);
@@ -46,6 +45,7 @@ static StreamState *find_or_begin_stream(Brick *brick, StreamId id)
     holding_clear(&brick->holding);
     holding_init(&brick->holding, 0);
     brick->durable = brick->released = brick->syncing.first = brick->syncing.last = 0;
+    brick->applying.reported = 0;
     brick->mount = brick->ender = 0;
     return current_stream(brick);
 }
@@ -123,19 +123,8 @@ void send_fetched(Brick *brick, PeerId to, const Message *request, Block *block)
 
 void on_fetch(Brick *brick, PeerId from, const Message *request)
 {
-    const StreamState *stream = admit_sealer(brick, from, request);
-    if (!stream)
-        return;
-    const Held *held =
-        stream == current_stream(brick) ? holding_find(&brick->holding, request->number) : NULL;
-    if (held && held->block) {
-        send_fetched(brick, from, request, held->block);
-        return;
-    }
-    brick_submit(brick, (Job){.type = JOB_LOAD,
-                              .position = {request->stream, request->number},
-                              .cause = message_copy(request),
-                              .peer = from});
+    if (admit_sealer(brick, from, request))
+        look_up_block(brick, from, request);
 }
 
 void on_accept(Brick *brick, PeerId from, const Message *request)

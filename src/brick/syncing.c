@@ -7,6 +7,8 @@ void note_marks(Brick *brick, Marks marks)
     StreamState *stream = current_stream(brick);
     stream->committed = MAX(stream->committed, marks.committed);
     brick->released = MAX(brick->released, marks.released);
+    if (position_within(brick->kept, marks.kept))
+        brick->kept = marks.kept;
 }
 
 void want_durable(Brick *brick, BlockNumber through)
@@ -15,6 +17,12 @@ void want_durable(Brick *brick, BlockNumber through)
     syncing->last = MAX(syncing->last, through);
     if (syncing->first <= brick->durable)
         syncing->first = syncing->last;
+}
+
+void want_durable_now(Brick *brick)
+{
+    if (!brick->syncing.running && brick->holding.whole > brick->durable)
+        brick->syncing.wanted = true;
 }
 
 static void promise_free(void *item)
@@ -48,20 +56,23 @@ void drop_promises(Brick *brick)
 
 Progress progress_of(const Brick *brick)
 {
+    BrickSet others = brick_set_all(brick->config.brick_count) & ~brick_bit(brick->config.number);
     return (Progress){
         .verifier = brick->verifier,
         .held = brick->holding.gapless,
         .durable = brick->durable,
-        .applied = brick->holding.applied,
+        .applied = brick->applying.reported,
         .space = brick->space,
+        .unreachable = links_down(brick->config.links, others),
     };
 }
 
-// Past a fence the brick may hold a sealer's copies, which the old mount must not count.
+// Past a fence the brick may hold a sealer's copies, which the old mount must not count. And before
+// the stream is in its journal, a restart would make the brick forget it.
 void send_progress(Brick *brick, GBytes *gaps)
 {
     StreamId stream = current_stream(brick)->id;
-    if (stream_is_live(brick, stream))
+    if (stream_is_live(brick, stream) && brick->synced.id == stream)
         brick_send(brick, brick->mount,
                    (Message){.type = MESSAGE_PROGRESS,
                              .stream = stream,

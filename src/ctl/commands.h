@@ -1,9 +1,8 @@
 // What mwfsctl does. Each command prints its own results and errors, and returns the exit status.
 #pragma once
 
+#include "base/process.h"
 #include "options.h"
-
-#define EXIT_USAGE 2
 
 typedef struct Arguments {
     const char *path; // the mount point or file; NULL if none was given

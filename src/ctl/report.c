@@ -10,9 +10,10 @@ static const struct {
     const char *reason;
 } states[] = {
     [MEMBER_IN_SERVICE] = {"in-service", NULL},
-    [MEMBER_ABSENT] = {"absent", "it was not there, or was silent, when the mount began"},
+    [MEMBER_ABSENT] = {"absent", "it cannot be reached"},
     [MEMBER_BEHIND] = {"behind", "it missed more than the other bricks' journals hold"},
     [MEMBER_FAILED] = {"failed", "its disk failed"},
+    [MEMBER_CATCHING_UP] = {"catching-up", "it is fetching what it missed from another brick"},
     [MEMBER_FENCED] = {"fenced", "it serves another mount now"},
 };
 
@@ -43,6 +44,10 @@ static json_t *brick_to_json(const Report *report, BrickNumber number)
     json_object_set_new(brick, "durable", json_count(member->durable));
     json_object_set_new(brick, "applied", json_count(member->applied));
     json_object_set_new(brick, "sent_bytes", json_count(member->bytes_sent));
+    json_t *unreachable = json_array();
+    FOR_EACH_BRICK (other, member->unreachable)
+        json_array_append_new(unreachable, json_count(other));
+    json_object_set_new(brick, "unreachable", unreachable);
     return brick;
 }
 

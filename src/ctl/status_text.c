@@ -15,7 +15,8 @@ static const struct {
     const char *state;
     const char *cure;
 } cures[] = {
-    {"absent", "Bring it back, name it in SOURCE, then unmount and mount again."},
+    {"absent", "Bring it back. A brick daemon rejoins by itself; a directory, at the next mount."},
+    {"catching-up", "Wait: `mwfsctl status --wait` returns when it is done."},
     {"behind", "Its files are out of date: read the volume only through the mount or the others."},
     {"failed", "Mend its disk or make room on it, then unmount and mount again."},
     {"fenced", "Unmount here, and use the mount that took the volume over."},
@@ -139,6 +140,31 @@ static void add_bricks(GString *out, const json_t *status)
     table_render(table, out);
 }
 
+// Each pair once, whichever of the two has noticed.
+static void add_broken_links(GString *out, const json_t *status)
+{
+    const json_t *bricks = json_object_get(status, "bricks");
+    BrickSet broken[MAX_BRICKS + 1] = {0};
+    for (size_t i = 0; i < MIN(json_array_size(bricks), MAX_BRICKS); i++) {
+        const json_t *brick = json_array_get(bricks, i);
+        const json_t *others = json_object_get(brick, "unreachable");
+        for (size_t k = 0; is_in_service(brick) && k < json_array_size(others); k++) {
+            size_t other = (size_t)json_integer_value(json_array_get(others, k));
+            if (other >= 1 && other <= MAX_BRICKS)
+                broken[MIN(i + 1, other)] |= brick_bit((BrickNumber)MAX(i + 1, other));
+        }
+    }
+
+    FOR_EACH_BRICK (brick, brick_set_all(MAX_BRICKS)) {
+        FOR_EACH_BRICK (other, broken[brick]) {
+            add_line(
+                out,
+                "  Bricks %u and %u cannot reach each other, so the mount sends an extra copy.",
+                brick, other);
+        }
+    }
+}
+
 static void add_advice(GString *out, const json_t *status)
 {
     const json_t *bricks = json_object_get(status, "bricks");
@@ -168,6 +194,7 @@ char *status_to_text(const json_t *status)
     add_summary(out, status);
     g_string_append_c(out, '\n');
     add_bricks(out, status);
+    add_broken_links(out, status);
     if (!json_is_true(json_object_get(status, "healthy"))) {
         g_string_append_c(out, '\n');
         add_advice(out, status);

@@ -147,6 +147,14 @@ void fs_receive(Fs *fs, BrickNumber from, const Message *message)
     advance(fs);
 }
 
+void fs_links_changed(Fs *fs)
+{
+    if (!is_running(fs))
+        return;
+    replica_links_changed(fs->replica);
+    advance(fs);
+}
+
 void fs_tick(Fs *fs)
 {
     if (!is_running(fs))

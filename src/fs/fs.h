@@ -11,7 +11,7 @@
 typedef struct FsConfig {
     WbConfig wb;
     ReplicaConfig replica;
-    BrickSet reachable; // the bricks that there are links to
+    BrickSet reachable; // the bricks that there are links to at the start
     uint32_t uid;       // these two own the root of a new volume
     uint32_t gid;
     unsigned cache_items; // inodes and names kept beyond those in use; at least 32
@@ -45,6 +45,8 @@ const char *fs_failure(const Fs *fs);
 void fs_close(Fs *fs);
 
 void fs_receive(Fs *fs, BrickNumber from, const Message *message);
+// Call when a link to a brick has come or gone.
+void fs_links_changed(Fs *fs);
 // Call fs_tick once the clock reaches fs_deadline, which any event may change.
 void fs_tick(Fs *fs);
 Nanos fs_deadline(const Fs *fs);

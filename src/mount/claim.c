@@ -49,6 +49,12 @@ int claim_brick(const char *path, const char *mount_point, Nanos timeout, GError
 
         Holder holder = parse_note(found);
         Nanos waited = clock.steady - began;
+        if (holder.pid && *holder.mount_point != '/') {
+            fail(error, EBUSY,
+                 "brick %s is in use by process %ld, %s; name it by that one's address", path,
+                 holder.pid, holder.mount_point);
+            return -1;
+        }
         if (waited >= DYING_TIME && is_mounted(holder)) {
             fail(error, EBUSY,
                  "the volume is in use: process %ld has it mounted at %s; unmount that first",

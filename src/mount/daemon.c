@@ -1,19 +1,19 @@
 #include "mount/daemon.h"
 
 #include "base/log.h"
+#include "base/process.h"
 #include "base/random.h"
 #include "ctl/mount_table.h"
 #include "ctl/report.h"
 #include "ctl/server.h"
 #include "fuse/session.h"
+#include "mount/volume.h"
 
 #include <errno.h>
-#include <signal.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define CACHE_ITEMS 65536
-
-static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 
 typedef struct Daemon {
     DaemonConfig config;
@@ -24,7 +24,7 @@ typedef struct Daemon {
     Session *session;
     dev_t device;
     ControlServer *control;
-    ev_signal signals[G_N_ELEMENTS(stop_signals)];
+
     Call last_sync;
     bool must_stop;
 } Daemon;
@@ -94,10 +94,9 @@ static void on_last_sync(Call *call)
 
 // The mount stays until what it has answered is on the bricks. A second signal unmounts at once;
 // the daemon drains either way.
-static void on_stop_signal(struct ev_loop *loop G_GNUC_UNUSED, ev_signal *watcher,
-                           int events G_GNUC_UNUSED)
+static void on_stop_signal(void *context)
 {
-    Daemon *daemon = watcher->data;
+    Daemon *daemon = context;
     if (daemon->last_sync.done) {
         daemon->must_stop = true;
         return;
@@ -106,20 +105,16 @@ static void on_stop_signal(struct ev_loop *loop G_GNUC_UNUSED, ev_signal *watche
     fs_submit(daemon->fs, &daemon->last_sync);
 }
 
-static void watch_signals(Daemon *daemon)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++) {
-        ev_signal_init(&daemon->signals[i], on_stop_signal, stop_signals[i]);
-        daemon->signals[i].data = daemon;
-        ev_signal_start(daemon->reactor->loop, &daemon->signals[i]);
-    }
-}
-
 // The steps
 
-static void deliver(void *context, PeerId from, const Message *message)
+static void on_message(void *context, PeerId from, const Message *message)
 {
-    fs_receive(context, from, message);
+    fs_receive(((Daemon *)context)->fs, from, message);
+}
+
+static void on_links_changed(void *context)
+{
+    fs_links_changed(((Daemon *)context)->fs);
 }
 
 static Nanos deadline(void *context)
@@ -144,18 +139,17 @@ static bool open_stream(Daemon *daemon, GError **error)
     daemon->fs = fs_new(&(FsConfig){
         .wb = options->wb,
         .replica = options->replica,
-        .reachable = daemon->volume->opened,
+        .reachable = volume_reachable(daemon->volume),
         .uid = geteuid(),
         .gid = getegid(),
         .cache_items = CACHE_ITEMS,
-        .token = random_u64() | 1,
+        .token = daemon->volume->config.token,
         .clock = &daemon->reactor->clock,
-        .links = switchboard_links(daemon->volume->board, FIRST_MOUNT_PEER),
+        .links = volume_attach(daemon->volume, (PeerEvents){on_message, on_links_changed, daemon}),
     });
-    switchboard_attach(daemon->volume->board, FIRST_MOUNT_PEER, deliver, daemon->fs);
     daemon->fs_timed = (Timed){deadline, tick, daemon->fs};
     reactor_add(daemon->reactor, &daemon->fs_timed);
-    watch_signals(daemon);
+    reactor_on_stop_signal(daemon->reactor, on_stop_signal, daemon);
     reactor_run_until(daemon->reactor, has_opened, daemon);
     if (daemon->must_stop)
         return fail(error, EINTR, "stopped by a signal before the volume was mounted");
@@ -244,34 +238,52 @@ static bool has_closed(void *context)
 // Returns why not all is committed, or NULL.
 static char *drain(Daemon *daemon)
 {
+    volume_announce_drain(daemon->volume);
     fs_close(daemon->fs);
     if (daemon->session)
         unmount_volume(daemon);
     reactor_run_until(daemon->reactor, has_closed, daemon);
     char *failure = g_strdup(fs_failure(daemon->fs));
     reactor_remove(daemon->reactor, &daemon->fs_timed);
+    volume_detach(daemon->volume);
     g_clear_pointer(&daemon->fs, fs_free);
     return failure;
 }
 
-bool daemon_run(const DaemonConfig *config, Volume *volume, GError **error)
+// Returns the exit status so far.
+static int start(Daemon *daemon, GError **error)
 {
-    Daemon daemon = {.config = *config, .reactor = reactor_new(), .volume = volume};
-    bool mounted = volume_open(volume, daemon.reactor, config->mount_point,
-                               config->options->replica.timeout, error) &&
-                   open_stream(&daemon, error) && mount_volume(&daemon, error);
-    if (mounted) {
+    Volume *volume = daemon->volume;
+    if (!volume_find(volume, error))
+        return EXIT_FAILURE;
+    if (!options_resolve(daemon->config.options, volume->roster.volume.brick_count, error))
+        return EXIT_USAGE;
+    bool mounted =
+        volume_open(volume, error) && open_stream(daemon, error) && mount_volume(daemon, error);
+    return mounted ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int daemon_run(const DaemonConfig *config, GError **error)
+{
+    Daemon daemon = {.config = *config, .reactor = reactor_new()};
+    daemon.volume = volume_new(&(VolumeConfig){daemon.reactor, config->bricks, config->mount_point,
+                                               config->options, config->trust, random_u64() | 1});
+    int status = start(&daemon, error);
+    if (status == EXIT_SUCCESS) {
         warn_of_missing_bricks(&daemon);
         config->on_ready(config->context);
+        daemon.volume->is_serving = true;
         reactor_run_until(daemon.reactor, has_served, &daemon);
     }
 
     g_autofree char *failure = daemon.fs ? drain(&daemon) : NULL;
-    volume_free(volume);
+    volume_free(daemon.volume);
     if (daemon.control)
         control_server_free(daemon.control, failure);
-    for (size_t i = 0; i < G_N_ELEMENTS(stop_signals); i++)
-        ev_signal_stop(daemon.reactor->loop, &daemon.signals[i]);
     reactor_free(daemon.reactor);
-    return mounted && (!failure || fail(error, EIO, "%s", failure));
+    if (status == EXIT_SUCCESS && failure) {
+        fail(error, EIO, "%s", failure);
+        return EXIT_FAILURE;
+    }
+    return status;
 }

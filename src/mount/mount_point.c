@@ -1,20 +1,23 @@
 #include "mount/mount_point.h"
 
 #include "ctl/mount_table.h"
+#include "mount/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 static bool check_directory(const char *path, GError **error)
 {
     g_autoptr(MountEntry) mounted = mount_table_find(0, path);
+    g_autofree char *quoted = strpbrk(path, " \t'\"$&;()*?") ? g_shell_quote(path) : g_strdup(path);
     if (mounted)
         return fail(error, EBUSY,
                     "%s is a mwfs mount already, of %s; unmount it first with `fusermount3 -u %s`",
-                    path, mounted->source, path);
+                    path, mounted->source, quoted);
     struct stat status;
     if (stat(path, &status) != 0)
         return fail_errno(error, "cannot use the mount point %s", path);
@@ -48,6 +51,8 @@ char *mount_point_check(const char *path, GError **error)
 bool mount_point_check_bricks(const char *mount_point, char *const *bricks, GError **error)
 {
     for (char *const *brick = bricks; *brick; brick++) {
+        if (source_is_remote(*brick))
+            continue;
         g_autofree char *real = realpath(*brick, NULL);
         const char *path = real ? real : *brick;
         if (path_is_within(path, mount_point) || path_is_within(mount_point, path))

@@ -3,12 +3,11 @@
 #include "replica/config.h"
 
 #include <errno.h>
-#include <string.h>
 
 static bool is_member(const Candidate *candidate, const Identity *volume)
 {
     return !candidate->refusal && candidate->probe.finding == FOUND_BRICK &&
-           strcmp(candidate->probe.identity.volume.text, volume->volume.text) == 0;
+           is_same_volume(volume, &candidate->probe.identity);
 }
 
 static unsigned count_members(const Roster *roster, const Identity *volume)
@@ -19,27 +18,29 @@ static unsigned count_members(const Roster *roster, const Identity *volume)
     return count;
 }
 
+static bool refuse_if_repeat(Candidate *candidate, const Candidate *first)
+{
+    const Probe *probe = &candidate->probe;
+    if (candidate->refusal || first->probe.finding == FOUND_UNUSABLE)
+        return false;
+    if (probe->device == first->probe.device && probe->inode == first->probe.inode)
+        candidate->refusal =
+            g_strdup_printf("is listed twice: it is the same directory as %s; name each brick once",
+                            first->address);
+    else if (probe->finding == FOUND_BRICK && is_member(first, &probe->identity) &&
+             probe->identity.number == first->probe.identity.number)
+        candidate->refusal = g_strdup_printf(
+            "is listed twice: it is a copy of %s; name only the one in use", first->address);
+    return candidate->refusal != NULL;
+}
+
 // Returns how many it has refused.
 static unsigned refuse_repeats(Roster *roster)
 {
     unsigned repeats = 0;
-    for (Candidate *later = roster->candidates; later < roster->candidates + roster->count;
-         later++) {
-        const Probe *probe = &later->probe;
-        for (const Candidate *first = roster->candidates; first < later && !later->refusal;
-             first++) {
-            if (probe->device == first->probe.device && probe->inode == first->probe.inode)
-                later->refusal = g_strdup_printf(
-                    "is listed twice: it is the same directory as %s; name each brick once",
-                    first->address);
-            else if (probe->finding == FOUND_BRICK && is_member(first, &probe->identity) &&
-                     probe->identity.number == first->probe.identity.number)
-                later->refusal =
-                    g_strdup_printf("is listed twice: it is a copy of %s; name only the one in use",
-                                    first->address);
-            repeats += later->refusal != NULL;
-        }
-    }
+    for (unsigned later = 0; later < roster->count; later++)
+        for (unsigned first = 0; first < later; first++)
+            repeats += refuse_if_repeat(&roster->candidates[later], &roster->candidates[first]);
     return repeats;
 }
 
@@ -56,17 +57,23 @@ static const Identity *likeliest_volume(const Roster *roster)
     return best;
 }
 
-static void refuse_strangers(Roster *roster)
+static void refuse_if_stranger(Candidate *candidate, const Identity *volume)
 {
-    for (Candidate *each = roster->candidates; each < roster->candidates + roster->count; each++) {
-        if (each->refusal || is_member(each, &roster->volume))
-            continue;
-        if (each->probe.finding == FOUND_EMPTY)
-            each->refusal = g_strdup("is empty; mount its disk, or correct SOURCE");
-        else
-            each->refusal = g_strdup_printf("belongs to another volume (%s); correct SOURCE",
-                                            each->probe.identity.volume.text);
-    }
+    if (candidate->refusal || is_member(candidate, volume))
+        return;
+    if (candidate->probe.finding == FOUND_EMPTY)
+        candidate->refusal = g_strdup("is empty; mount its disk, or correct SOURCE");
+    else
+        candidate->refusal = g_strdup_printf("belongs to another volume (%s); correct SOURCE",
+                                             candidate->probe.identity.volume.text);
+}
+
+void roster_judge(Roster *roster, Candidate *candidate)
+{
+    refuse_if_stranger(candidate, &roster->volume);
+    for (unsigned i = 0; i < roster->count; i++)
+        if (&roster->candidates[i] != candidate && !roster->candidates[i].refusal)
+            refuse_if_repeat(candidate, &roster->candidates[i]);
 }
 
 static const Candidate *first_refused(const Roster *roster)
@@ -112,15 +119,16 @@ bool roster_decide(Roster *roster, GError **error)
 {
     unsigned distinct = roster->count - refuse_repeats(roster);
     const Identity *volume = likeliest_volume(roster);
+    roster->is_new = !volume;
     if (!volume) {
         const Candidate *refused = first_refused(roster);
-        roster->is_new = true;
         roster->volume.brick_count = roster->count;
         return !refused || fail(error, ENODEV, "brick %s %s", refused->address, refused->refusal);
     }
 
     roster->volume = *volume;
-    refuse_strangers(roster);
+    for (unsigned i = 0; i < roster->count; i++)
+        refuse_if_stranger(&roster->candidates[i], &roster->volume);
     // To mount anyway would give fewer copies than SOURCE seems to promise.
     if (distinct > volume->brick_count) {
         g_autofree char *problem = g_strdup_printf("has %u brick%s, not %u", volume->brick_count,

@@ -4,7 +4,8 @@
 // members; an address that holds anything else is refused by name, and left untouched.
 #pragma once
 
-#include "brick/disk/directory.h"
+#include "base/error.h"
+#include "wire/identity.h"
 
 typedef struct Candidate {
     const char *address;
@@ -21,6 +22,8 @@ typedef struct Roster {
 
 // Takes the probes, with the refusals of those that are unusable, and fills in the rest.
 bool roster_decide(Roster *roster, GError **error);
+// Refuses a candidate that has turned up since, unless it is a member that no other is.
+void roster_judge(Roster *roster, Candidate *candidate);
 // Fails, naming the refused bricks, unless a majority is left.
 bool roster_check_majority(const Roster *roster, GError **error);
 void roster_clear(Roster *roster);

@@ -1,5 +1,6 @@
 #include "mount/source.h"
 
+#include "net/address.h"
 #include "wire/ids.h"
 
 #include <errno.h>
@@ -29,16 +30,15 @@ char **source_parse(const char *source, GError **error)
     for (unsigned i = 0; i < count; i++) {
         g_autofree char *typed = g_steal_pointer(&bricks[i]);
         const char *name = g_strchug(typed);
-        bricks[i] = g_canonicalize_filename(name, NULL);
+        Address address;
+        bool is_remote = *name != '/' && *name != '.' && strchr(name, ':');
+        bricks[i] = is_remote ? g_strchomp(g_strdup(name)) : g_canonicalize_filename(name, NULL);
         if (!*name) {
             fail(error, EINVAL, "SOURCE has an empty brick name; remove the stray comma");
             return NULL;
         }
-        if (*name != '/' && strchr(name, ':')) {
-            fail(error, EINVAL, "brick %s is a network address; name a directory instead", name);
-            return NULL;
-        }
-        if (!check_brick(bricks, i, error))
+        if ((is_remote && !address_parse(bricks[i], &address, error)) ||
+            !check_brick(bricks, i, error))
             return NULL;
     }
     return g_steal_pointer(&bricks);

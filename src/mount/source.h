@@ -3,7 +3,13 @@
 
 #include "base/error.h"
 
-// The absolute paths that SOURCE names. Free with g_strfreev.
+// Of a brick from source_parse: whether it is a daemon's address, and not a directory.
+static inline bool source_is_remote(const char *brick)
+{
+    return *brick != '/';
+}
+
+// The addresses and absolute paths that SOURCE names. Free with g_strfreev.
 char **source_parse(const char *source, GError **error);
 
 // Sets both from the mwfs entry for this mount point, if fstab has one.

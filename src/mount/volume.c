@@ -1,128 +1,218 @@
+// Keeping the volume's links: which address is which member, and what the mount sends through.
 #include "mount/volume.h"
 
-#include "mount/claim.h"
+#include "base/log.h"
+#include "mount/source.h"
 
-#include <errno.h>
 #include <unistd.h>
 
-Volume *volume_find(char *const *paths, GError **error)
+#define SHORTEST_SILENCE SECOND
+
+static unsigned index_of(const Volume *volume, const Remote *remote)
 {
-    g_autoptr(Volume) volume = g_new0(Volume, 1);
-    for (unsigned i = 0; i < MAX_BRICKS; i++)
-        volume->locks[i] = -1;
-    Roster *roster = &volume->roster;
-    for (; paths[roster->count]; roster->count++) {
-        g_autoptr(GError) why = NULL;
-        Candidate *candidate = &roster->candidates[roster->count];
-        candidate->address = paths[roster->count];
-        candidate->probe = directory_probe(candidate->address, &why);
-        candidate->refusal = why ? g_strdup(why->message) : NULL;
-    }
-    return roster_decide(roster, error) ? g_steal_pointer(&volume) : NULL;
+    unsigned index = 0;
+    while (volume->remotes[index] != remote)
+        index++;
+    return index;
 }
 
-static Uuid new_uuid(void)
+static void describe_members(const Volume *volume, Join *join)
 {
-    Uuid uuid;
-    g_autofree char *text = g_uuid_string_random();
-    g_strlcpy(uuid.text, text, sizeof uuid.text);
-    return uuid;
-}
-
-static bool format_bricks(Roster *roster, GError **error)
-{
-    roster->volume.volume = new_uuid();
-    for (unsigned i = 0; i < roster->count; i++)
-        roster->volume.members[i] = new_uuid();
+    const Roster *roster = &volume->roster;
     for (unsigned i = 0; i < roster->count; i++) {
-        Candidate *candidate = &roster->candidates[i];
-        candidate->probe.finding = FOUND_BRICK;
-        candidate->probe.identity = roster->volume;
-        candidate->probe.identity.number = i + 1;
-        if (!directory_format(candidate->address, &candidate->probe.identity, error)) {
-            while (i > 0)
-                directory_unformat(roster->candidates[--i].address);
-            return false;
-        }
+        const Candidate *candidate = &roster->candidates[i];
+        const Remote *remote = volume->remotes[i];
+        if (remote && !candidate->refusal)
+            g_strlcpy(join->addresses[candidate->probe.identity.number - 1],
+                      *remote->presence.advertised ? remote->presence.advertised
+                                                   : candidate->address,
+                      MAX_ADDRESS_BYTES);
     }
-    return true;
 }
 
-static Candidate *candidate_for(Roster *roster, BrickNumber number)
+void volume_join_all(Volume *volume)
 {
-    for (Candidate *each = roster->candidates; each < roster->candidates + roster->count; each++)
-        if (!each->refusal && each->probe.identity.number == number)
-            return each;
-    return NULL;
-}
+    const Roster *roster = &volume->roster;
+    g_autofree Join *join = g_new0(Join, 1);
+    join->volume = roster->volume.volume;
+    join->lease_nanos = (uint64_t)volume->config.options->lease_timeout;
+    join->tenant.token = volume->config.token;
+    join->tenant.draining = volume->draining;
+    g_snprintf(join->tenant.description, sizeof join->tenant.description,
+               "process %ld on %s, mounted at %s", (long)getpid(), g_get_host_name(),
+               volume->config.mount_point);
+    describe_members(volume, join);
 
-static void refuse(Candidate *candidate, const GError *cause)
-{
-    candidate->refusal = g_strdup_printf("cannot be opened (%s); check its disk", cause->message);
-}
-
-// In the order of their numbers, so that of two mounts that start together one gets them all.
-static bool claim_bricks(Volume *volume, const char *mount_point, Nanos timeout, GError **error)
-{
-    FOR_EACH_BRICK (number, brick_set_all(volume->roster.volume.brick_count)) {
-        Candidate *candidate = candidate_for(&volume->roster, number);
-        g_autoptr(GError) cause = NULL;
-        if (candidate)
-            volume->locks[number - 1] =
-                claim_brick(candidate->address, mount_point, timeout, &cause);
-        if (cause && cause->code == EBUSY) {
-            g_propagate_error(error, g_steal_pointer(&cause));
-            return false;
-        }
-        if (cause)
-            refuse(candidate, cause);
+    for (unsigned i = 0; i < roster->count; i++) {
+        const Candidate *candidate = &roster->candidates[i];
+        if (!volume->remotes[i] || candidate->refusal)
+            continue;
+        if (volume->remotes[i]->state != REMOTE_DIALLING)
+            remote_join(volume->remotes[i], join);
+        // A directory brick is on the mount's host, so the mount's address is the one that works.
+        for (unsigned k = 0; k < MAX_BRICKS; k++)
+            if (volume->directories[k].mesh)
+                mesh_set_address(volume->directories[k].mesh, candidate->probe.identity.number,
+                                 candidate->address);
     }
-    return roster_check_majority(&volume->roster, error);
 }
 
-static void deliver(void *context, PeerId from, const Message *message)
+void volume_note_remote(Volume *volume, unsigned index)
 {
-    hosted_brick_receive(context, from, message);
-}
-
-static void start_brick(Volume *volume, Reactor *reactor, Candidate *candidate)
-{
-    BrickNumber number = candidate->probe.identity.number;
-    BrickConfig config = {
-        .number = number, .inside_mount = true, .links = switchboard_links(volume->board, number)};
-    g_autoptr(GError) cause = NULL;
-    HostedBrick *brick = hosted_brick_open(reactor, candidate->address, config, &cause);
-    if (!brick) {
-        refuse(candidate, cause);
+    Candidate *candidate = &volume->roster.candidates[index];
+    const Remote *remote = volume->remotes[index];
+    g_clear_pointer(&candidate->refusal, g_free);
+    if (remote->state == REMOTE_DIALLING) {
+        candidate->probe = (Probe){.finding = FOUND_UNUSABLE};
+        candidate->refusal = g_strdup_printf("cannot be reached: %s",
+                                             remote->cause ? remote->cause : "it does not answer");
         return;
     }
-    volume->bricks[number - 1] = brick;
-    volume->opened |= brick_bit(number);
-    switchboard_attach(volume->board, number, deliver, brick);
+    candidate->probe = remote->presence.probe;
+    if (candidate->probe.finding == FOUND_UNUSABLE)
+        candidate->refusal = g_strdup(remote->presence.problem);
 }
 
-bool volume_open(Volume *volume, Reactor *reactor, const char *mount_point, Nanos timeout,
-                 GError **error)
+// Whatever answers at an address is judged afresh each time: its disk may have been swapped.
+static void judge_presence(Volume *volume, unsigned index)
 {
+    Candidate *candidate = &volume->roster.candidates[index];
+    g_autofree char *refusal_before = g_strdup(candidate->refusal);
+    // A member that has moved to this address leaves its old one.
+    const Probe *found = &volume->remotes[index]->presence.probe;
+    for (unsigned i = 0; i < volume->roster.count; i++) {
+        const Candidate *other = &volume->roster.candidates[i];
+        if (volume->remotes[i] && volume->remotes[i]->state == REMOTE_DIALLING && !other->refusal &&
+            found->finding == FOUND_BRICK && other->probe.identity.number == found->identity.number)
+            volume_note_remote(volume, i);
+    }
+    volume_note_remote(volume, index);
+    roster_judge(&volume->roster, candidate);
+    if (!candidate->refusal) {
+        volume_join_all(volume);
+        return;
+    }
+    if (volume->is_serving && g_strcmp0(refusal_before, candidate->refusal) != 0)
+        log_warning("brick %s %s", candidate->address, candidate->refusal);
+    remote_hang_up(volume->remotes[index]);
+}
+
+static void on_remote_changed(void *context, Remote *remote)
+{
+    Volume *volume = context;
+    unsigned index = index_of(volume, remote);
+    const Candidate *candidate = &volume->roster.candidates[index];
+    if (!volume->is_open)
+        return;
+    if (remote->state == REMOTE_PRESENT && !remote->busy)
+        judge_presence(volume, index);
+    else if (remote->state == REMOTE_DIALLING && candidate->refusal)
+        volume_note_remote(volume, index);
+    if (candidate->refusal)
+        return;
+
+    Remote **joined = &volume->joined[candidate->probe.identity.number - 1];
+    if ((*joined != NULL) == (remote->state == REMOTE_JOINED))
+        return;
+    *joined = *joined ? NULL : remote;
+    if (!*joined && volume->is_serving)
+        log_warning("lost the link to brick %s: %s", candidate->address, remote->cause);
+    if (volume->mount.links_changed)
+        volume->mount.links_changed(volume->mount.context);
+}
+
+static void on_remote_message(void *context, Remote *remote, const Message *message)
+{
+    Volume *volume = context;
+    BrickNumber number = volume->roster.candidates[index_of(volume, remote)].probe.identity.number;
+    if (volume->mount.received)
+        volume->mount.received(volume->mount.context, number, message);
+}
+
+Volume *volume_new(const VolumeConfig *config)
+{
+    Volume *volume = g_new0(Volume, 1);
+    volume->config = *config;
+    volume->board = switchboard_new(config->reactor);
+    for (unsigned i = 0; i < MAX_BRICKS; i++)
+        volume->directories[i].lock = -1;
+
+    // All that is queued is in the commit buffer too, so this bound matters only for repeats.
+    LinkConfig link = {.reactor = config->reactor,
+                       .key = config->trust.key,
+                       .silence = MAX(config->options->replica.brick_timeout, SHORTEST_SILENCE),
+                       .queue_bytes = 2 * MAX(config->options->wb.commit_buffer_bytes, 16 * MIB)};
     Roster *roster = &volume->roster;
-    if ((roster->is_new && !format_bricks(roster, error)) ||
-        !claim_bricks(volume, mount_point, timeout, error))
-        return false;
-    volume->board = switchboard_new(reactor);
-    for (Candidate *each = roster->candidates; each < roster->candidates + roster->count; each++)
-        if (!each->refusal)
-            start_brick(volume, reactor, each);
-    return roster_check_majority(roster, error);
+    for (; config->addresses[roster->count]; roster->count++) {
+        const char *text = config->addresses[roster->count];
+        Address address;
+        roster->candidates[roster->count].address = text;
+        if (source_is_remote(text) && address_parse(text, &address, NULL))
+            volume->remotes[roster->count] = remote_new(
+                link, &address, (RemoteEvents){on_remote_changed, on_remote_message, volume});
+    }
+    return volume;
 }
 
 void volume_free(Volume *volume)
 {
+    for (unsigned i = 0; i < MAX_BRICKS; i++) {
+        DirectoryBrick *directory = &volume->directories[i];
+        g_clear_pointer(&directory->hosted, hosted_brick_close);
+        g_clear_pointer(&directory->mesh, mesh_free);
+        g_clear_pointer(&volume->remotes[i], remote_free);
+    }
     for (unsigned i = 0; i < MAX_BRICKS; i++)
-        g_clear_pointer(&volume->bricks[i], hosted_brick_close);
-    for (unsigned i = 0; i < MAX_BRICKS; i++)
-        if (volume->locks[i] >= 0)
-            close(volume->locks[i]);
-    g_clear_pointer(&volume->board, switchboard_free);
+        if (volume->directories[i].lock >= 0)
+            close(volume->directories[i].lock);
+    switchboard_free(volume->board);
     roster_clear(&volume->roster);
     g_free(volume);
+}
+
+static Link *link_to(const Volume *volume, PeerId peer)
+{
+    const Remote *remote = peer >= 1 && peer <= MAX_BRICKS ? volume->joined[peer - 1] : NULL;
+    return remote ? remote_link(remote) : NULL;
+}
+
+static void send_to_remote(void *context, PeerId to, const Message *message)
+{
+    Link *link = link_to(context, to);
+    if (link)
+        link_send(link, message);
+}
+
+static LinkHealth health_of_remote(void *context, PeerId peer)
+{
+    return health_of(link_to(context, peer));
+}
+
+Links volume_attach(Volume *volume, PeerEvents mount)
+{
+    volume->mount = mount;
+    return switchboard_attach(volume->board, FIRST_MOUNT_PEER, mount,
+                              (Links){send_to_remote, volume, health_of_remote});
+}
+
+void volume_detach(Volume *volume)
+{
+    volume->mount = (PeerEvents){0};
+    switchboard_detach(volume->board, FIRST_MOUNT_PEER);
+}
+
+BrickSet volume_reachable(const Volume *volume)
+{
+    BrickSet reachable = 0;
+    FOR_EACH_BRICK (number, brick_set_all(MAX_BRICKS))
+        if (volume->directories[number - 1].hosted || volume->joined[number - 1])
+            reachable |= brick_bit(number);
+    return reachable;
+}
+
+void volume_announce_drain(Volume *volume)
+{
+    volume->draining = true;
+    if (volume->is_open)
+        volume_join_all(volume);
 }

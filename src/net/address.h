@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#define MAX_ADDRESS_BYTES 300 // as text, with the terminator
+#include "wire/greeting.h"
 
 typedef struct Address {
     bool is_unix;

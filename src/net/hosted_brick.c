@@ -40,7 +40,7 @@ static bool do_job(HostedBrick *hosted, Job *job)
     case JOB_LOAD:
         return journal_load(hosted->journal, job->position, &job->block, error);
     case JOB_TRIM:
-        return journal_trim(hosted->journal, job->position, error);
+        return journal_trim(hosted->journal, job->position, job->kept, error);
     case JOB_APPLY:
         if (!store_apply(hosted->store, job->blocks, error))
             return false;
@@ -140,7 +140,26 @@ void hosted_brick_close(HostedBrick *hosted)
     g_free(hosted);
 }
 
-void hosted_brick_receive(HostedBrick *hosted, PeerId from, const Message *message)
+Brick *hosted_brick_core(HostedBrick *hosted)
 {
-    brick_receive(hosted->brick, from, message);
+    return hosted->brick;
+}
+
+static void on_received(void *context, PeerId from, const Message *message)
+{
+    const HostedBrick *hosted = *(HostedBrick **)context;
+    if (hosted)
+        brick_receive(hosted->brick, from, message);
+}
+
+static void on_links_changed(void *context)
+{
+    const HostedBrick *hosted = *(HostedBrick **)context;
+    if (hosted)
+        brick_links_changed(hosted->brick);
+}
+
+PeerEvents hosted_brick_events(HostedBrick **slot)
+{
+    return (PeerEvents){on_received, on_links_changed, slot};
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "brick/brick.h"
-#include "net/reactor.h"
+#include "net/peers.h"
 
 typedef struct HostedBrick HostedBrick;
 
@@ -13,4 +13,6 @@ HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig c
                                GError **error);
 void hosted_brick_close(HostedBrick *hosted);
 
-void hosted_brick_receive(HostedBrick *hosted, PeerId from, const Message *message);
+Brick *hosted_brick_core(HostedBrick *hosted);
+// What its links report to. *slot is where the brick is, or will be once it is open.
+PeerEvents hosted_brick_events(HostedBrick **slot);

@@ -1,6 +1,7 @@
 #include "net/reactor.h"
 
 #include <sched.h>
+#include <signal.h>
 
 #define POLL_TIME (50 * MICROSECOND)
 
@@ -36,6 +37,8 @@ Reactor *reactor_new(void)
 
 void reactor_free(Reactor *reactor)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(reactor->stop_signals); i++)
+        ev_signal_stop(reactor->loop, &reactor->stop_signals[i]);
     ev_loop_destroy(reactor->loop);
     g_ptr_array_unref(reactor->parts);
     g_free(reactor);
@@ -78,6 +81,26 @@ static void set_alarm(Reactor *reactor, Nanos deadline)
     ev_timer_stop(reactor->loop, &reactor->alarm);
     ev_timer_set(&reactor->alarm, (double)(deadline - reactor->clock.steady) / SECOND, 0);
     ev_timer_start(reactor->loop, &reactor->alarm);
+}
+
+static void on_signal(struct ev_loop *loop G_GNUC_UNUSED, ev_signal *watcher,
+                      int events G_GNUC_UNUSED)
+{
+    const Reactor *reactor = watcher->data;
+    reactor->on_stop(reactor->stop_context);
+}
+
+void reactor_on_stop_signal(Reactor *reactor, void (*on_stop)(void *context), void *context)
+{
+    const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
+    reactor->on_stop = on_stop;
+    reactor->stop_context = context;
+    for (size_t i = 0; i < G_N_ELEMENTS(reactor->stop_signals); i++) {
+        ev_signal *watcher = &reactor->stop_signals[i];
+        ev_signal_init(watcher, on_signal, numbers[i]);
+        watcher->data = reactor;
+        ev_signal_start(reactor->loop, watcher);
+    }
 }
 
 void reactor_stay_awake(Reactor *reactor)

@@ -22,6 +22,9 @@ typedef struct Reactor {
     ev_timer alarm;
     Nanos alarm_at;
     Nanos awake_until;
+    ev_signal stop_signals[3];
+    void (*on_stop)(void *context);
+    void *stop_context;
 } Reactor;
 
 Reactor *reactor_new(void);
@@ -30,6 +33,9 @@ void reactor_free(Reactor *reactor);
 // `part` must stay where it is until it is removed. A tick may add or remove any part.
 void reactor_add(Reactor *reactor, Timed *part);
 void reactor_remove(Reactor *reactor, Timed *part);
+
+// For SIGTERM, SIGINT and SIGHUP.
+void reactor_on_stop_signal(Reactor *reactor, void (*on_stop)(void *context), void *context);
 
 // Polls for a moment before it next sleeps. Waking a sleeping core takes longer than serving a
 // small request, and a program that has just been answered usually asks again at once.

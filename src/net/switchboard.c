@@ -1,10 +1,10 @@
 #include "net/switchboard.h"
 
 typedef struct Port {
-    Switchboard *board;
+    Switchboard *board; // NULL if the peer is not in this process
     PeerId peer;
-    Receive *receive;
-    void *context;
+    PeerEvents events;
+    Links way_out;
 } Port;
 
 typedef struct Letter {
@@ -28,11 +28,25 @@ static void letter_free(void *item)
     g_free(letter);
 }
 
+static bool is_here(const Switchboard *board, PeerId peer)
+{
+    return peer < G_N_ELEMENTS(board->ports) && board->ports[peer].board;
+}
+
+static LinkHealth health(void *context, PeerId peer)
+{
+    const Port *port = context;
+    return is_here(port->board, peer) ? (LinkHealth){0}
+                                      : port->way_out.health(port->way_out.context, peer);
+}
+
 static void post(void *context, PeerId to, const Message *message)
 {
     const Port *port = context;
-    if (to >= G_N_ELEMENTS(port->board->ports))
+    if (!is_here(port->board, to)) {
+        port->way_out.send(port->way_out.context, to, message);
         return;
+    }
     Letter letter = {port->peer, to, message_copy(message)};
     g_queue_push_tail(&port->board->letters, g_memdup2(&letter, sizeof letter));
 }
@@ -48,8 +62,8 @@ static void deliver_all(void *context)
     Switchboard *board = context;
     for (Letter *letter; (letter = g_queue_pop_head(&board->letters)); letter_free(letter)) {
         const Port *port = &board->ports[letter->to];
-        if (port->receive)
-            port->receive(port->context, letter->from, letter->message);
+        if (port->board)
+            port->events.received(port->events.context, letter->from, letter->message);
     }
 }
 
@@ -58,8 +72,6 @@ Switchboard *switchboard_new(Reactor *reactor)
     Switchboard *board = g_new0(Switchboard, 1);
     board->reactor = reactor;
     board->timed = (Timed){deadline, deliver_all, board};
-    for (PeerId peer = 0; peer < G_N_ELEMENTS(board->ports); peer++)
-        board->ports[peer] = (Port){.board = board, .peer = peer};
     reactor_add(reactor, &board->timed);
     return board;
 }
@@ -71,13 +83,14 @@ void switchboard_free(Switchboard *board)
     g_free(board);
 }
 
-Links switchboard_links(Switchboard *board, PeerId peer)
+Links switchboard_attach(Switchboard *board, PeerId peer, PeerEvents events, Links way_out)
 {
-    return (Links){.send = post, .context = &board->ports[peer]};
+    Port *port = &board->ports[peer];
+    *port = (Port){board, peer, events, way_out};
+    return (Links){post, port, health};
 }
 
-void switchboard_attach(Switchboard *board, PeerId peer, Receive *receive, void *context)
+void switchboard_detach(Switchboard *board, PeerId peer)
 {
-    board->ports[peer].receive = receive;
-    board->ports[peer].context = context;
+    board->ports[peer] = (Port){0};
 }

@@ -9,8 +9,8 @@
 
 Marks marks_of(const Replica *replica)
 {
-    return (Marks){.committed = replica->positions.committed,
-                   .released = replica->positions.released};
+    return (Marks){replica->positions.committed, replica->positions.released,
+                   kept_position(replica)};
 }
 
 static Message commit_request(const Replica *replica)
@@ -28,7 +28,7 @@ static Message commit_request(const Replica *replica)
 static void tell_members(Replica *replica)
 {
     Message request = commit_request(replica);
-    FOR_EACH_BRICK (brick, replica->in_service)
+    FOR_EACH_BRICK (brick, replica->routed)
         send_to(replica, brick, &request);
 }
 
@@ -69,7 +69,7 @@ void probe_members(Replica *replica)
     Committing *committing = &replica->committing;
     Message request = commit_request(replica);
     request.commit.probe = true;
-    FOR_EACH_BRICK (brick, replica->in_service) {
+    FOR_EACH_BRICK (brick, replica->routed) {
         Member *member = member_of(replica, brick);
         // Blocks sent since the last probe are more likely on their way than lost.
         request.commit.sent =
@@ -77,13 +77,22 @@ void probe_members(Replica *replica)
         member->probed_at = MIN(member->probed_at, replica->clock->steady);
         send_to(replica, brick, &request);
     }
+    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
+        order_catch_up(replica, brick);
     committing->probed_at = replica->clock->steady;
+    committing->committed_at_last_probe = replica->positions.committed;
     committing->sent_at_last_probe = replica->sending.sent;
 }
 
 Nanos next_probe(const Replica *replica)
 {
     bool busy = replica->positions.released < replica->sending.sent;
+    for (unsigned i = 0; i < replica->config.bricks; i++) {
+        const Member *member = &replica->members[i];
+        busy |= member->state == MEMBER_CATCHING_UP ||
+                (member->state == MEMBER_IN_SERVICE &&
+                 member->progress.applied < replica->positions.released);
+    }
     return replica->committing.probed_at + (busy ? BUSY_PROBE_INTERVAL : IDLE_PROBE_INTERVAL);
 }
 
@@ -92,7 +101,11 @@ static void note_probe_reply(Replica *replica, Member *member)
     if (member->probed_at == NEVER)
         return;
     Nanos sample = replica->clock->steady - member->probed_at;
-    member->latency = member->latency ? (7 * member->latency + sample) / 8 : sample;
+    // Under load a probe waits behind blocks, which says nothing of how far away the brick is.
+    if (member->latency == 0 || sample < member->latency)
+        member->latency = sample;
+    else if (replica->positions.released == replica->sending.sent)
+        member->latency += MIN(sample - member->latency, member->latency) / 8;
     member->probed_at = NEVER;
 }
 
@@ -115,8 +128,17 @@ void on_progress(Replica *replica, BrickNumber from, const Message *message)
         known->applied = told->applied;
         known->space = told->space;
     }
+    if (told->unreachable != known->unreachable) {
+        BrickSet cut_off = told->unreachable & ~known->unreachable & replica->routed;
+        known->unreachable = told->unreachable;
+        replan(replica);
+        if (cut_off && member->state == MEMBER_IN_SERVICE)
+            mend_routes(replica);
+    }
+    admit_if_caught_up(replica, from);
     // A new verifier has just caused a probe that covers all that was sent; wait for that one.
-    if (message->payload && told->verifier == verifier_before) {
+    if (message->payload && told->verifier == verifier_before &&
+        member->state == MEMBER_IN_SERVICE) {
         note_probe_reply(replica, member);
         fill_gaps(replica, from, message->payload);
     }

@@ -1,13 +1,7 @@
-// Which bricks are in service, and the routes that follow from that.
+// The bricks of the volume, and what is known of each.
 #include "replica/state.h"
 
 #include "base/log.h"
-
-static void replan(Replica *replica)
-{
-    replica->ranking = rank_bricks(replica->in_service, replica->config.map, NULL);
-    replica->plan = plan_routes(&replica->config, &replica->ranking);
-}
 
 void members_init(Replica *replica, BrickSet reachable)
 {
@@ -15,7 +9,7 @@ void members_init(Replica *replica, BrickSet reachable)
     FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks)) {
         Member *member = member_of(replica, brick);
         member->state = reachable & brick_bit(brick) ? MEMBER_IN_SERVICE : MEMBER_ABSENT;
-        member->probed_at = NEVER;
+        member->probed_at = member->down_since = NEVER;
     }
     replan(replica);
 }
@@ -29,8 +23,14 @@ void send_to(Replica *replica, BrickNumber brick, const Message *message)
 
 void drop_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
 {
-    FOR_EACH_BRICK (brick, bricks & replica->in_service) {
+    FOR_EACH_BRICK (brick, bricks) {
         Member *member = member_of(replica, brick);
+        if (member->state != MEMBER_IN_SERVICE && member->state != MEMBER_CATCHING_UP)
+            continue;
+        g_free(member->reason);
+        member->lag_mark = replica->positions.committed;
+        member->useless_sources = 0;
+        member->probed_at = NEVER;
         member->state = state;
         member->reason = g_strdup(reason);
         log_warning("brick %u is out of service: %s", brick, reason);
@@ -75,6 +75,18 @@ Space replica_space(const Replica *replica)
     return replica->in_service ? least : (Space){0};
 }
 
+// In service means to a person that the brick is there and up to date.
+static MemberState shown_state(const Replica *replica, BrickNumber brick)
+{
+    const Member *member = &replica->members[brick - 1];
+    if (member->state != MEMBER_IN_SERVICE)
+        return member->state;
+    if (!(replica->routed & brick_bit(brick)))
+        return MEMBER_ABSENT;
+    return member->progress.applied < replica->positions.released ? MEMBER_CATCHING_UP
+                                                                  : MEMBER_IN_SERVICE;
+}
+
 ReplicaStatus replica_status(const Replica *replica)
 {
     ReplicaStatus status = {
@@ -91,7 +103,8 @@ ReplicaStatus replica_status(const Replica *replica)
     for (unsigned i = 0; i < replica->config.bricks; i++) {
         const Member *member = &replica->members[i];
         status.members[i] = (MemberStatus){
-            .state = member->state,
+            .state = shown_state(replica, i + 1),
+            .unreachable = member->progress.unreachable & replica->routed,
             .reason = member->state == MEMBER_FAILED ? member->reason : NULL,
             .latency = member->latency,
             .durable = member->progress.durable,

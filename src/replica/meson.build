@@ -2,6 +2,6 @@ replica_deps = [wire]
 replica = declare_dependency(
   dependencies: replica_deps,
   link_with: static_library('replica',
-    'committing.c', 'members.c', 'opening.c', 'plan.c', 'reading.c', 'replica.c', 'round.c',
-    'seal.c', 'sending.c', 'tail.c',
+    'committing.c', 'health.c', 'members.c', 'opening.c', 'plan.c', 'reading.c', 'replica.c',
+    'round.c', 'routing.c', 'seal.c', 'sending.c', 'tail.c',
     dependencies: replica_deps))

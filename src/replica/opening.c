@@ -118,7 +118,9 @@ void opening_advance(Replica *replica)
         advance_seal(replica);
     } else if (round_is_complete(replica) && replica->round.request.type == MESSAGE_OPEN) {
         replica->state = REPLICA_OPEN;
-        replica->positions.moved_at = replica->committing.probed_at = replica->clock->steady;
+        replica->positions.moved_at = replica->clock->steady;
+        review_members(replica, false);
+        probe_members(replica);
     } else if (round_is_complete(replica)) {
         drop_those_beyond_memory(replica);
         if (keeps_majority(replica))

@@ -1,6 +1,8 @@
 // Reads go to the best-ranked brick, and on to the next if that one fails or stays silent.
 #include "replica/state.h"
 
+#include <errno.h>
+
 struct Read {
     GList link;
     Question question;
@@ -27,6 +29,12 @@ void reading_clear(Replica *replica)
 static bool ask_next_brick(Replica *replica, Read *read)
 {
     BrickSet able = replica->in_service & ~read->unable;
+    // While every able brick's link is down, the read waits for one to come back.
+    if (able && !(able & replica->routed)) {
+        read->brick = 0;
+        return true;
+    }
+    able &= replica->routed;
     if ((able & ~read->asked) == 0)
         read->asked = 0;
     for (unsigned i = 0; i < replica->ranking.count; i++) {
@@ -87,7 +95,11 @@ void on_answer(Replica *replica, BrickNumber from, const Message *message)
         finish(replica, read, message->payload);
         return;
     }
-    read->unable |= brick_bit(from);
+    // A brick that has yet to apply enough is asked again when its time is up, if no other can be.
+    if (message->answer.error != EAGAIN)
+        read->unable |= brick_bit(from);
+    else if ((replica->routed & ~read->unable & ~read->asked) == 0)
+        return;
     if (from == read->brick && !ask_next_brick(replica, read))
         finish(replica, read, NULL);
 }
@@ -100,7 +112,7 @@ void reroute_reads(Replica *replica)
         next = link->next;
         Read *read = link->data;
         Nanos due = read->asked_at + replica->config.brick_timeout;
-        bool served = read->brick && (replica->in_service & brick_bit(read->brick));
+        bool served = read->brick && (replica->routed & brick_bit(read->brick));
         if (served && replica->clock->steady < due)
             reading->check_at = MIN(reading->check_at, due);
         else if (!ask_next_brick(replica, read))

@@ -22,6 +22,7 @@ Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t t
     members_init(replica, reachable);
     sending_init(replica);
     reading_init(replica);
+    review_members(replica, false);
     opening_begin(replica);
     advance(replica);
     return replica;
@@ -73,20 +74,15 @@ void replica_end(Replica *replica)
 static void lose_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
 {
     drop_members(replica, bricks, state, reason);
-    if (replica->state != REPLICA_OPEN)
-        return;
-    // The others may lack whatever these should have passed on.
-    FOR_EACH_BRICK (other, replica->in_service)
-        member_of(replica, other)->lacks_blocks = true;
-    probe_members(replica);
-    reroute_reads(replica);
+    mend_routes(replica);
 }
 
 // One fence ends the stream. Going on with the other bricks would let their journals drop blocks
 // that the sealer needs for this one.
 static void on_refused(Replica *replica, BrickNumber from, const Message *message)
 {
-    BrickSet bricks = message->fence != 0 ? replica->in_service : brick_bit(from);
+    bool ends_stream = message->fence != 0 && (replica->in_service & brick_bit(from));
+    BrickSet bricks = ends_stream ? brick_set_all(replica->config.bricks) : brick_bit(from);
     lose_members(replica, bricks, MEMBER_FENCED, "another mount has taken it over");
 }
 
@@ -100,11 +96,15 @@ static void receive_while_open(Replica *replica, BrickNumber from, const Message
         on_answer(replica, from, message);
     else if (message->type == MESSAGE_REFUSED)
         on_refused(replica, from, message);
+    else if (message->type == MESSAGE_STUCK)
+        on_stuck(replica, from, message->number);
 }
 
 void replica_receive(Replica *replica, BrickNumber from, const Message *message)
 {
-    if (!(replica->in_service & brick_bit(from)))
+    bool catches_up =
+        replica->state == REPLICA_OPEN && member_of(replica, from)->state == MEMBER_CATCHING_UP;
+    if (!(replica->in_service & brick_bit(from)) && !catches_up)
         return;
     if (message->type == MESSAGE_FAILED) {
         Bytes text = bytes_of(message->payload);
@@ -114,9 +114,27 @@ void replica_receive(Replica *replica, BrickNumber from, const Message *message)
         opening_receive(replica, from, message);
     } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id) {
         receive_while_open(replica, from, message);
-    } else if (replica->state == REPLICA_ENDING && message->type == MESSAGE_FINISHED) {
+    } else if (replica->state == REPLICA_ENDING &&
+               (message->type == MESSAGE_FINISHED || message->type == MESSAGE_REFUSED)) {
+        // One that refuses is still catching up, and the next mount will see to it.
         round_take_reply(replica, from, MESSAGE_END, message);
     }
+    advance(replica);
+}
+
+void replica_links_changed(Replica *replica)
+{
+    review_members(replica, false);
+    if (replica->state == REPLICA_OPEN)
+        probe_members(replica);
+    else if (replica->state == REPLICA_OPENING || replica->state == REPLICA_ENDING)
+        round_repeat(replica);
+    advance(replica);
+}
+
+void replica_shed_laggards(Replica *replica)
+{
+    review_members(replica, true);
     advance(replica);
 }
 
@@ -124,8 +142,10 @@ void replica_tick(Replica *replica)
 {
     Nanos now = replica->clock->steady;
     if (replica->state == REPLICA_OPEN) {
-        if (now >= next_probe(replica))
+        if (now >= next_probe(replica)) {
+            review_members(replica, false);
             probe_members(replica);
+        }
         if (now >= replica->reading.check_at)
             reroute_reads(replica);
     } else if (now >= replica_deadline(replica) && round_tick(replica) && replica->seal) {

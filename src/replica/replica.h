@@ -45,6 +45,8 @@ Space replica_space(const Replica *replica);
 ReplicaStatus replica_status(const Replica *replica);
 
 void replica_receive(Replica *replica, BrickNumber from, const Message *message);
+// Call when a link to a brick has come or gone.
+void replica_links_changed(Replica *replica);
 void replica_tick(Replica *replica);
 Nanos replica_deadline(const Replica *replica);
 
@@ -54,6 +56,8 @@ void replica_send(Replica *replica, Block *block, bool stable);
 void replica_commit(Replica *replica);
 // Asks the bricks to apply what is committed without waiting for another commit.
 void replica_apply(Replica *replica);
+// The commit buffer is nearly full: stops waiting for bricks that lag, if the rest can commit.
+void replica_shed_laggards(Replica *replica);
 // Whether a commit has been awaited for longer than the time-out.
 bool replica_is_stalled(const Replica *replica);
 // Ends the stream. All that was sent must be released.

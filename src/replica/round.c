@@ -1,7 +1,7 @@
 // Asking every brick one thing, as each step of opening, sealing and ending a stream does.
 #include "replica/state.h"
 
-static void ask_awaited(Replica *replica)
+void round_repeat(Replica *replica)
 {
     Round *round = &replica->round;
     FOR_EACH_BRICK (brick, round->awaited & replica->in_service)
@@ -16,7 +16,7 @@ void round_begin(Replica *replica, Message request)
         .awaited = replica->in_service,
         .heard_at = replica->clock->steady,
     };
-    ask_awaited(replica);
+    round_repeat(replica);
 }
 
 bool round_take_reply(Replica *replica, BrickNumber from, MessageType request, const Message *reply)
@@ -43,10 +43,11 @@ bool round_tick(Replica *replica)
     Nanos now = replica->clock->steady;
     if (now < round->repeat_at)
         return false;
+    review_members(replica, false);
     if (replica->config.timeout > 0 && now - round->heard_at >= replica->config.timeout) {
         drop_members(replica, round->awaited, MEMBER_ABSENT, "it does not answer");
         round->heard_at = now;
     }
-    ask_awaited(replica);
+    round_repeat(replica);
     return true;
 }

@@ -44,17 +44,6 @@ static void deliver(Replica *replica, Block *block, RouteEntry entry, bool stabl
                        .delivery = delivery});
 }
 
-// The least burdened one, and of those the best ranked; so a slow entry gets fewer blocks.
-static unsigned readiest_sequence(const Replica *replica)
-{
-    const uint64_t *burden = replica->sending.unconfirmed_bytes;
-    unsigned best = 0;
-    for (unsigned sequence = 1; sequence < replica->plan.route_count; sequence++)
-        if (burden[sequence] < burden[best])
-            best = sequence;
-    return best;
-}
-
 void replica_send(Replica *replica, Block *block, bool stable)
 {
     Sending *sending = &replica->sending;
@@ -65,7 +54,7 @@ void replica_send(Replica *replica, Block *block, bool stable)
             member_of(replica, brick)->held_moved_at = replica->clock->steady;
 
     Flight *flight = g_new(Flight, 1);
-    *flight = (Flight){++sending->sent, block_ref(block), 0, readiest_sequence(replica)};
+    *flight = (Flight){++sending->sent, block_ref(block), 0, choose_sequence(replica)};
     g_hash_table_insert(sending->flights, &flight->number, flight);
     sending->unconfirmed_bytes[flight->sequence] += block->size;
     if (stable)
@@ -74,6 +63,13 @@ void replica_send(Replica *replica, Block *block, bool stable)
     const Route *route = &replica->plan.routes[flight->sequence];
     for (unsigned i = 0; replica->plan.route_count > 0 && i < route->entry_count; i++)
         deliver(replica, block, route->entries[i], stable);
+}
+
+void forget_holder(Replica *replica, BrickNumber brick)
+{
+    for (BlockNumber number = replica->positions.confirmed + 1; number <= replica->sending.sent;
+         number++)
+        find_flight(replica, number)->holders &= ~brick_bit(brick);
 }
 
 bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
@@ -86,10 +82,9 @@ bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
     member->progress.verifier = verifier;
     member->progress.held = member->progress.durable;
     member->lacks_blocks = true;
-    for (BlockNumber number = replica->positions.confirmed + 1; number <= replica->sending.sent;
-         number++)
-        find_flight(replica, number)->holders &= ~brick_bit(brick);
-    probe_members(replica);
+    forget_holder(replica, brick);
+    if (member->state == MEMBER_IN_SERVICE)
+        probe_members(replica);
     return true;
 }
 
@@ -101,6 +96,15 @@ void on_confirm_report(Replica *replica, const Confirm *confirm)
             flight->holders |= brick_bit(brick);
 }
 
+// On a slow link a block may be long on its way, and to send it again would only add to the queue.
+static bool links_are_busy(const Replica *replica)
+{
+    FOR_EACH_BRICK (brick, replica->routed & ~replica->slow)
+        if (links_health(replica->links, brick).backlog_bytes > 0)
+            return true;
+    return false;
+}
+
 void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps)
 {
     Member *member = member_of(replica, brick);
@@ -108,11 +112,12 @@ void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps)
     if (!member->lacks_blocks && now - member->held_moved_at < repeat_interval(replica))
         return;
 
+    bool may_be_queued = !member->lacks_blocks && links_are_busy(replica);
     unsigned named = 0;
     Codec reader = codec_reader(bytes_of(gaps));
     for (HeldBlock gap; block_list_next(&reader, &gap); named++) {
         const Flight *flight = find_flight(replica, gap.number);
-        if (flight) {
+        if (flight && !(may_be_queued && flight->number > replica->positions.confirmed)) {
             deliver(replica, flight->block, (RouteEntry){.brick = brick, .count = 1}, false);
             replica->sending.blocks_resent++;
         }

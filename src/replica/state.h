@@ -3,6 +3,9 @@
 
 #include "replica/plan.h"
 #include "replica/replica.h"
+#include "wire/links.h"
+
+#define BEYOND_JOURNALS "it has missed more than the other bricks' journals hold"
 
 typedef struct Member {
     MemberState state;
@@ -13,6 +16,10 @@ typedef struct Member {
     bool lacks_blocks;   // its gaps are real, and not blocks on their way
     Nanos probed_at;     // of the probe that awaits its reply, or NEVER
     Nanos latency;
+    Nanos down_since;     // or NEVER
+    BlockNumber lag_mark; // it keeps up, or has caught up, once it holds this
+    Nanos lag_since;
+    BrickSet useless_sources; // they lack what it needs to catch up
     uint64_t bytes_sent;
 } Member;
 
@@ -37,6 +44,7 @@ typedef struct Committing {
     BlockNumber apply_wanted;
     Nanos probed_at;
     BlockNumber sent_at_last_probe;
+    BlockNumber committed_at_last_probe;
     uint64_t requests;
 } Committing;
 
@@ -59,6 +67,8 @@ struct Replica {
 
     Member members[MAX_BRICKS];
     BrickSet in_service;
+    BrickSet routed; // those of them whose link is up
+    BrickSet slow;   // those of these whose link is far slower than another's
     Ranking ranking;
     Plan plan;
 
@@ -84,12 +94,27 @@ void drop_members(Replica *replica, BrickSet bricks, MemberState state, const ch
 // How long a message goes unanswered before it is taken for lost.
 Nanos repeat_interval(const Replica *replica);
 
+// routing.c
+void replan(Replica *replica);
+unsigned choose_sequence(Replica *replica);
+
+// health.c
+// `pressed`: the commit buffer is nearly full, and cannot wait for a brick that lags.
+void review_members(Replica *replica, bool pressed);
+// After a change of routes, sends again whatever that has lost.
+void mend_routes(Replica *replica);
+void order_catch_up(Replica *replica, BrickNumber brick);
+void admit_if_caught_up(Replica *replica, BrickNumber brick);
+void on_stuck(Replica *replica, BrickNumber brick, BlockNumber source);
+Position kept_position(const Replica *replica);
+
 // round.c
 void round_begin(Replica *replica, Message request);
 // Whether this is the brick's first reply to the round's request, which must be of type `request`.
 bool round_take_reply(Replica *replica, BrickNumber from, MessageType request,
                       const Message *reply);
 bool round_is_complete(const Replica *replica);
+void round_repeat(Replica *replica);
 // Whether it was time to ask again. Bricks that stay silent past the time-out are dropped.
 bool round_tick(Replica *replica);
 
@@ -116,6 +141,7 @@ void sending_init(Replica *replica);
 void on_confirm_report(Replica *replica, const Confirm *confirm);
 // Takes a verifier that a brick has shown. False if it is from before the brick's last start.
 bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier);
+void forget_holder(Replica *replica, BrickNumber brick);
 void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps);
 void advance_confirmed(Replica *replica);
 void release_flights(Replica *replica, BlockNumber through);

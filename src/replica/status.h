@@ -5,10 +5,11 @@
 
 typedef enum MemberState {
     MEMBER_IN_SERVICE,
-    MEMBER_ABSENT, // not there, or silent, when the mount began
+    MEMBER_ABSENT, // not there, silent, or its link is down
     MEMBER_BEHIND, // it missed more than the others' journals hold
     MEMBER_FAILED, // its disk failed
     MEMBER_FENCED, // it serves another mount now
+    MEMBER_CATCHING_UP,
 } MemberState;
 
 typedef struct MemberStatus {
@@ -16,6 +17,7 @@ typedef struct MemberStatus {
     const char *reason; // of MEMBER_FAILED; borrowed
     unsigned rank;      // from 1; 0 when out of service
     Nanos latency;      // of a probe; 0 until measured
+    BrickSet unreachable;
     BlockNumber durable;
     BlockNumber applied;
     uint64_t bytes_sent; // by the mount itself

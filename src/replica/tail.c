@@ -1,6 +1,7 @@
 #include "replica/tail.h"
 
 #define COPIES_AT_ONCE 16
+#define MAX_BLOCKS_TO_COPY 512
 
 typedef struct Listed {
     BlockNumber number;
@@ -93,7 +94,9 @@ static void begin_copy(Tail *tail, Copy *copy, BlockNumber end)
     tail->last_begun = MAX(tail->last_begun, least_applied);
     while (!is_running(tail, copy) && tail->last_begun < end) {
         BrickSet holders = holders_of(tail, ++tail->last_begun);
-        *copy = (Copy){.number = tail->last_begun, .lacking = ~holders, .sources = holders};
+        *copy = (Copy){.number = tail->last_begun,
+                       .lacking = tail->replica->in_service & ~holders,
+                       .sources = holders};
     }
 }
 
@@ -117,6 +120,18 @@ static bool keep_fetching(Tail *tail, Copy *copy)
     return true;
 }
 
+// A remote brick can catch up after the mount has begun, so a long way is not gone here.
+void tail_spare_the_distant(Tail *tail)
+{
+    Replica *replica = tail->replica;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        if (tail->applied[brick - 1] + MAX_BLOCKS_TO_COPY < tail->furthest_applied &&
+            links_health(replica->links, brick).remote &&
+            brick_set_size(replica->in_service) > majority_of(replica->config.bricks))
+            drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
+                         "it has much to catch up on");
+}
+
 CopyResult tail_copy(Tail *tail, BlockNumber end)
 {
     for (Copy *copy = tail->copies; copy < tail->copies + COPIES_AT_ONCE; copy++) {
@@ -125,8 +140,7 @@ CopyResult tail_copy(Tail *tail, BlockNumber end)
                 break;
             if (copy->number > tail->furthest_applied)
                 return COPY_LOST;
-            drop_members(tail->replica, copy->lacking, MEMBER_BEHIND,
-                         "it has missed more than the other bricks' journals hold");
+            drop_members(tail->replica, copy->lacking, MEMBER_BEHIND, BEYOND_JOURNALS);
         }
     }
     return tail_awaited(tail) ? COPY_RUNNING : COPY_DONE;

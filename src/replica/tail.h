@@ -13,6 +13,8 @@ void tail_note(Tail *tail, BrickNumber brick, const Message *fenced);
 // The longest gapless run of whole calls in the union of what the bricks have.
 BlockNumber tail_longest_run(const Tail *tail);
 
+void tail_spare_the_distant(Tail *tail);
+
 typedef enum CopyResult {
     COPY_RUNNING,
     COPY_DONE, // each brick in service has every block; those that could not be served are dropped

@@ -8,6 +8,7 @@
 #include "wb/window.h"
 
 #define FLUSH_DELAY MILLISECOND
+#define SHED_INTERVAL (10 * MILLISECOND)
 #define IDLE_DELAY (50 * MILLISECOND)
 // What a call costs in memory beside its records, and at most what a small call's records take.
 #define CALL_OVERHEAD_BYTES 256
@@ -21,6 +22,8 @@ struct Writeback {
     Window window;
     CommitBuffer buffer;
     uint64_t buffer_limit;
+    Nanos shed_at;
+    bool is_full; // it has turned a call away since the last advance
     GQueue waiters[STAGE_COUNT];
     GQueue ready;
 
@@ -110,6 +113,7 @@ bool wb_make_room(Writeback *wb, size_t data_bytes)
     uint64_t buffered = wb->buffer.total.memory_bytes;
     if (buffered == 0 || buffered + data_bytes + SMALL_CALL_BYTES <= wb->buffer_limit)
         return true;
+    wb->is_full = true;
     // While earlier commits are still freeing room, another would only add a disk sync.
     if (wb->drain_through <= wb->seen.released)
         wb_drain(wb);
@@ -204,6 +208,12 @@ static void follow_positions(Writeback *wb)
 
 void wb_advance(Writeback *wb, BlockNumber unread)
 {
+    bool pressed = wb->is_full || wb->buffer.total.memory_bytes > wb->buffer_limit / 4 * 3;
+    if (pressed && wb->clock->steady - wb->shed_at >= SHED_INTERVAL) {
+        wb->shed_at = wb->clock->steady;
+        replica_shed_laggards(wb->replica);
+    }
+    wb->is_full = false;
     follow_positions(wb);
     commit_buffer_release(&wb->buffer, unread);
     Nanos now = wb->clock->steady;

@@ -78,6 +78,7 @@ void cluster_start_brick(Cluster *cluster, BrickNumber number)
     TRACE(cluster->world, "brick %u starts", number);
     BrickConfig config = {
         .number = number,
+        .brick_count = cluster->config.replica.bricks,
         .inside_mount = cluster->config.inside_mount & brick_bit(number),
         .random_bits = g_rand_int(cluster->world->random),
         .clock = &cluster->world->clock,

@@ -254,12 +254,12 @@ START_TEST(trimming_keeps_the_needed_the_newest_and_the_ledger)
     sync_through(99);
     for (BlockNumber number = 1; number <= 200; number++)
         append((Position){1, number}, 20 * KIB);
-    MUST(journal_trim(journal, (Position){1, 50}, &error));
+    MUST(journal_trim(journal, (Position){1, 50}, (Position){1, 50}, &error));
     ck_assert(!holds((Position){1, 40}, 20 * KIB));
     for (BlockNumber number = 51; number <= 200; number++)
         ck_assert(holds((Position){1, number}, 20 * KIB));
 
-    MUST(journal_trim(journal, (Position){2, 0}, &error));
+    MUST(journal_trim(journal, (Position){2, 0}, (Position){2, 0}, &error));
     ck_assert_uint_le(measure_segments(false), SMALL_DISK_BYTES / 16);
     reopen();
     ck_assert_uint_eq(found_committed(), 99);
@@ -276,7 +276,7 @@ START_TEST(many_starts_leave_few_files)
     for (StreamId stream = 1; stream <= 100; stream++) {
         append((Position){stream, 1}, 10);
         sync_through(stream);
-        MUST(journal_trim(journal, (Position){stream, 1}, &error));
+        MUST(journal_trim(journal, (Position){stream, 1}, (Position){stream, 1}, &error));
         if (crashing) {
             append((Position){stream, 2}, 10);
             g_autofree char *path = g_strdup_printf(SEGMENTS "/%016x", (unsigned)stream);

@@ -171,7 +171,7 @@ Probe directory_probe(const char *path, GError **why)
     Probe probe = {.finding = FOUND_UNUSABLE};
     struct stat status;
     if (stat(path, &status) == 0) {
-        probe.device = status.st_dev;
+        probe.device = filesystem_id(status.st_dev);
         probe.inode = status.st_ino;
     }
     g_auto(Descriptor) root = open_brick(path);

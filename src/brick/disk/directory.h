@@ -4,13 +4,6 @@
 #include "base/error.h"
 #include "wire/identity.h"
 
-typedef struct Probe {
-    Finding finding;
-    Identity identity; // of FOUND_BRICK
-    uint64_t device;   // these two tell one directory under two names; 0 if it is missing
-    uint64_t inode;
-} Probe;
-
 // Changes nothing. With FOUND_UNUSABLE, *why is the cause and the cure, worded to follow
 // "brick PATH ". `lost+found` does not count as content.
 Probe directory_probe(const char *path, GError **why);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 // For filesystems that report no size.
 #define ASSUMED_DISK_BYTES (64 * GIB)
@@ -181,4 +182,12 @@ uint64_t disk_bytes(Descriptor file)
     if (fstatvfs(file, &disk) != 0 || disk.f_blocks == 0)
         return ASSUMED_DISK_BYTES;
     return (uint64_t)disk.f_blocks * disk.f_frsize;
+}
+
+uint64_t filesystem_id(dev_t device)
+{
+    g_autofree char *boot_id = NULL;
+    size_t size = 0;
+    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, &size, NULL);
+    return XXH3_64bits_withSeed(boot_id, size, device);
 }

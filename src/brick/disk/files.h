@@ -39,3 +39,5 @@ bool remove_tree(Descriptor parent, const char *name);
 
 // The size of the filesystem that holds `file`.
 uint64_t disk_bytes(Descriptor file);
+// Tells a filesystem from those of other hosts too, where a device number means another.
+uint64_t filesystem_id(dev_t device);

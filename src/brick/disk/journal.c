@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MAX_RETAINED_BYTES (64 * MIB)
@@ -20,6 +21,10 @@
 #define RETAINED_FULL_SEGMENTS 8
 // Each crash may leave a short one.
 #define MAX_RETAINED_SEGMENTS 32
+#define MAX_KEPT_BYTES (2 * GIB)
+#define MAX_KEPT_SEGMENTS 512
+// What must stay free for that; more than a mount sets aside, so that no call fails for it.
+#define ROOMY_BYTES (4 * GIB)
 #define MIN_FULL_SEGMENT_BYTES (64 * KIB)
 // Write-back starts this far behind the appends, so that a sync finds little left to do.
 #define WRITE_BACK_BYTES (512 * KIB)
@@ -238,12 +243,22 @@ static bool exceeds_retention(const Journal *journal)
            journal->segments->len > MAX_RETAINED_SEGMENTS;
 }
 
+static bool can_keep_more(const Journal *journal)
+{
+    struct statvfs disk;
+    return total_bytes(journal) <= MAX_KEPT_BYTES && journal->segments->len <= MAX_KEPT_SEGMENTS &&
+           fstatvfs(journal->directory, &disk) == 0 &&
+           (uint64_t)disk.f_bavail * disk.f_frsize >=
+               MIN(disk_bytes(journal->directory) / 3, ROOMY_BYTES);
+}
+
 // The removals are not synced: a segment that a crash brings back does no harm.
-bool journal_trim(Journal *journal, Position position, GError **error)
+bool journal_trim(Journal *journal, Position position, Position kept, GError **error)
 {
     while (journal->segments->len > 1 && exceeds_retention(journal)) {
         const Segment *oldest = journal->segments->pdata[0];
-        if (!position_within(oldest->highest, position))
+        if (!position_within(oldest->highest, position) ||
+            (!position_within(oldest->highest, kept) && can_keep_more(journal)))
             break;
         close_older(journal);
         if (!segment_remove(journal->directory, oldest->number))

@@ -17,7 +17,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #define CHECKPOINT_BYTES (64 * MIB)
 #define CHECKPOINT_RECORDS 50000
@@ -55,15 +54,6 @@ static bool probe_max_file_bytes(Descriptor private_directory, uint64_t *bytes)
     }
     *bytes = allowed;
     return true;
-}
-
-// A device number means something only on one running kernel.
-static uint64_t filesystem_id(dev_t device)
-{
-    g_autofree char *boot_id = NULL;
-    size_t size = 0;
-    g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot_id, &size, NULL);
-    return XXH3_64bits_withSeed(boot_id, size, device);
 }
 
 static bool remove_destroyed_files(Store *store, GError **error)

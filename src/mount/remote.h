@@ -1,0 +1,52 @@
+// The mount's link to one brick daemon: it finds out what is there, and then joins it.
+#pragma once
+
+#include "net/peers.h"
+#include "wire/greeting.h"
+
+typedef enum RemoteState {
+    REMOTE_DIALLING,
+    REMOTE_PRESENT, // `presence` is what is there now
+    REMOTE_JOINED,
+} RemoteState;
+
+typedef struct Remote Remote;
+
+typedef struct RemoteEvents {
+    void (*changed)(void *context, Remote *remote); // its state, or its presence
+    void (*received)(void *context, Remote *remote, const Message *message);
+    void *context;
+} RemoteEvents;
+
+struct Remote {
+    RemoteState state;
+    Presence presence;
+    char *cause;       // why the last link ended; NULL if none has
+    bool incompatible; // no other try will do better
+    // If another mount has the brick:
+    bool busy;
+    Tenant holder;
+    bool holder_is_alive; // it is mounted, and has been heard since we first asked
+
+    Reactor *reactor;
+    RemoteEvents events;
+    Dialer *dialer;
+    Link *link;
+    GBytes *join; // what to join with; NULL if not to
+    Timed retry;
+    Nanos retry_at;
+    Nanos busy_since;
+};
+
+// Takes all of `config` but its events.
+Remote *remote_new(LinkConfig config, const Address *address, RemoteEvents events);
+void remote_free(Remote *remote);
+
+// While it is present. The outcome comes as a new presence.
+void remote_format(Remote *remote, const Identity *identity);
+// Asks until it is let in, or the link ends. Also tells a joined brick of a change.
+void remote_join(Remote *remote, const Join *join);
+// Gives up on what is there now, and looks again shortly.
+void remote_hang_up(Remote *remote);
+// NULL unless it has joined.
+Link *remote_link(const Remote *remote);

@@ -1,0 +1,75 @@
+#include "server/served_brick.h"
+
+#include "base/log.h"
+#include "brick/disk/directory.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static bool mark_unusable(ServedBrick *served, const char *problem, GError **error)
+{
+    served->presence.probe.finding = FOUND_UNUSABLE;
+    g_strlcpy(served->presence.problem, problem, sizeof served->presence.problem);
+    return fail(error, ENODEV, "brick %s %s", served->path, problem);
+}
+
+static bool open_brick(ServedBrick *served, GError **error)
+{
+    const Identity *identity = &served->presence.probe.identity;
+    g_autofree char *note = g_strdup_printf("%ld mwfs-brick", (long)getpid());
+    g_autofree char *holder = NULL;
+    g_autoptr(GError) cause = NULL;
+    served->lock = directory_lock(served->path, note, &holder, &cause);
+    if (served->lock >= 0) {
+        BrickConfig config = {.number = identity->number,
+                              .brick_count = identity->brick_count,
+                              .links = served->links};
+        served->hosted = hosted_brick_open(served->reactor, served->path, config, &cause);
+    }
+    if (!served->hosted) {
+        served_brick_close(served);
+        g_autofree char *problem =
+            cause->code == EBUSY
+                ? g_strdup_printf("is in use by process %s; stop that first", holder ? holder : "?")
+                : g_strdup_printf("cannot be opened (%s); check its disk", cause->message);
+        return mark_unusable(served, problem, error);
+    }
+    served->mesh =
+        mesh_new(served->reactor, served->trust, identity, hosted_brick_events(&served->hosted));
+    log_info("%s is brick %u of %u of volume %s", served->path, identity->number,
+             identity->brick_count, identity->volume.text);
+    return true;
+}
+
+bool served_brick_refresh(ServedBrick *served, GError **error)
+{
+    if (served->hosted)
+        return true;
+    g_autoptr(GError) why = NULL;
+    served->presence.probe = directory_probe(served->path, &why);
+    served->presence.problem[0] = '\0';
+    if (why)
+        return mark_unusable(served, why->message, error);
+    return served->presence.probe.finding == FOUND_EMPTY || open_brick(served, error);
+}
+
+bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error)
+{
+    if (!served_brick_refresh(served, error))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    if (!served->hosted && !directory_format(served->path, identity, &cause)) {
+        g_autofree char *problem = g_strdup_printf("cannot be formatted: %s", cause->message);
+        return mark_unusable(served, problem, error);
+    }
+    return served_brick_refresh(served, error);
+}
+
+void served_brick_close(ServedBrick *served)
+{
+    g_clear_pointer(&served->hosted, hosted_brick_close);
+    g_clear_pointer(&served->mesh, mesh_free);
+    if (served->lock >= 0)
+        close(served->lock);
+    served->lock = -1;
+}

@@ -1,0 +1,25 @@
+// The directory that a brick daemon serves: empty at first, perhaps, and a brick once a mount has
+// made it one.
+#pragma once
+
+#include "net/hosted_brick.h"
+#include "net/mesh.h"
+#include "wire/greeting.h"
+
+typedef struct ServedBrick {
+    Reactor *reactor;
+    const char *path;
+    Trust trust;
+    Links links; // what the brick sends with
+    Presence presence;
+    int lock;
+    HostedBrick *hosted; // NULL, like `mesh`, until it is a brick
+    Mesh *mesh;
+} ServedBrick;
+
+// Looks at the directory, and opens it if it is a brick. Does nothing once it has.
+// On failure `presence` says the same as the error.
+bool served_brick_refresh(ServedBrick *served, GError **error);
+// Makes it a brick if it is still empty.
+bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error);
+void served_brick_close(ServedBrick *served);
