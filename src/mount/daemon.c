@@ -11,9 +11,11 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define CACHE_ITEMS 65536
+#define READ_AHEAD_KIB 1024
 
 typedef struct Daemon {
     DaemonConfig config;
@@ -156,6 +158,18 @@ static bool open_stream(Daemon *daemon, GError **error)
     return fs_state(daemon->fs) == FS_SERVING || fail(error, EIO, "%s", fs_failure(daemon->fs));
 }
 
+// The kernel reads only 128 KiB ahead unless root says otherwise, too little to fill a long link.
+static void widen_read_ahead(dev_t device)
+{
+    g_autofree char *path =
+        g_strdup_printf("/sys/class/bdi/%u:%u/read_ahead_kb", major(device), minor(device));
+    FILE *setting = fopen(path, "we");
+    if (setting) {
+        fprintf(setting, "%d\n", READ_AHEAD_KIB);
+        fclose(setting);
+    }
+}
+
 static bool has_met_kernel(void *context)
 {
     const Daemon *daemon = context;
@@ -183,6 +197,7 @@ static bool mount_volume(Daemon *daemon, GError **error)
     if (!daemon->control)
         return false;
     reactor_run_until(daemon->reactor, has_met_kernel, daemon);
+    widen_read_ahead(daemon->device);
     return true;
 }
 

@@ -176,7 +176,7 @@ static void on_join(Caller *caller, const Message *message)
 static bool fellow_may_send(MessageType type)
 {
     return type == MESSAGE_BLOCK || type == MESSAGE_CONFIRM || type == MESSAGE_PULL ||
-           type == MESSAGE_PULLED || type == MESSAGE_FAILED;
+           type == MESSAGE_PULLED;
 }
 
 static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *message)

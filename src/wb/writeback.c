@@ -1,8 +1,8 @@
 // A block leaves when it is full, when someone waits for it, or after FLUSH_DELAY.
-// A commit is asked for when someone waits for one, when half a buffer has gathered, when the
-// stream has been idle for IDLE_DELAY, and at the latest after the commit interval. Bricks apply a
-// commit along with the next one, which saves a run of fsyncs a second disk sync each; when no next
-// one is in sight they are told to apply at once.
+// A commit is asked for when someone waits for one, when COMMIT_BYTES or half a buffer has
+// gathered, when the stream has been idle for IDLE_DELAY, and at the latest after the commit
+// interval. Bricks apply a commit along with the next one, which saves a run of fsyncs a second
+// disk sync each; when no next one is in sight they are told to apply at once.
 #include "wb/writeback.h"
 
 #include "wb/window.h"
@@ -10,6 +10,8 @@
 #define FLUSH_DELAY MILLISECOND
 #define SHED_INTERVAL (10 * MILLISECOND)
 #define IDLE_DELAY (50 * MILLISECOND)
+// Bricks apply only what is committed, so small commits let them work beside the writer.
+#define COMMIT_BYTES (8 * MIB)
 // What a call costs in memory beside its records, and at most what a small call's records take.
 #define CALL_OVERHEAD_BYTES 256
 #define SMALL_CALL_BYTES 1536
@@ -155,7 +157,7 @@ BlockNumber wb_submit(Writeback *wb, const Submission *submission)
     else if (waiter)
         held = !window_add(&wb->window, block, charge, waiter);
 
-    if (wb->bytes_since_commit >= wb->buffer_limit / 2)
+    if (wb->bytes_since_commit >= MIN(wb->buffer_limit / 2, COMMIT_BYTES))
         commit(wb);
     else if (held || !takes_more || !wb->config.flush_behind)
         flush(wb);
