@@ -11,12 +11,15 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness.support", "harness.oracle", "harness.volume")
+pytest.register_assert_rewrite("harness.support", "harness.oracle", "harness.remote",
+                               "harness.volume")
 
 from harness import machine  # noqa: E402
 from harness.disk import Disk  # noqa: E402
 from harness.support import GIB, NOBODY, run, unavailable  # noqa: E402
 from harness.volume import BUILD, DirectoryBrick, Programs, Volume  # noqa: E402
+from harness.remote_fixtures import (  # noqa: E402, F401
+    brick_daemons, hosts, key, new_brick, new_hosted_volume, new_remote_volume)
 
 DEADLINE_SECONDS = 180
 
@@ -103,7 +106,7 @@ def local(scratch):
 
 
 @pytest.fixture
-def new_volume(scratch, session):
+def new_volume(scratch, session, brick_daemons):  # noqa: F811 (bricks must outlive their mounts)
     """Makes volumes that are not mounted yet. `bricks` is a list, or a number of directories."""
     if session.lack_of_fuse:
         unavailable(session.lack_of_fuse)

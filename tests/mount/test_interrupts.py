@@ -127,3 +127,12 @@ def test_a_call_fails_after_the_timeout_and_its_data_is_kept(new_volume, bricks_
             Child(fsync, volume).result(PROMPTLY)
     wait_until(lambda: volume.status()["buffered_bytes"] == 0, "the bricks to catch up")
     assert volume.verify()["file"]["size"] == len(b"queued")
+
+
+def test_an_append_follows_one_whose_caller_was_killed(volume):
+    with open(volume.path / "file", "ab", buffering=0) as log:
+        with frozen(volume.bricks):
+            assert_killable(volume, write, volume, os.O_WRONLY | os.O_APPEND)
+        log.write(b"later")
+    volume.remount()
+    assert (volume.path / "file").read_bytes()[MIB:] == b"newlater"

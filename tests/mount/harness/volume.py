@@ -70,7 +70,8 @@ class Daemon:
         try:
             yield
         finally:
-            self.signal(signal.SIGCONT)
+            if self.running():
+                os.kill(self.pid, signal.SIGCONT)
 
     def wait(self):
         """The exit status, or minus the signal."""
