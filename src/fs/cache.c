@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+#define MAX_XATTR_BYTES (16 * MIB)
+#define XATTR_OVERHEAD_BYTES 256
+#define XATTR_TRIMS_AT_ONCE 8
+
+typedef struct XattrCharge {
+    ObjectId id;
+    size_t bytes;
+} XattrCharge;
+
 static void inode_free(void *item)
 {
     Inode *inode = item;
@@ -32,6 +41,7 @@ void cache_clear(Cache *cache)
 {
     overlays_settle(&cache->overlays, UINT64_MAX);
     g_hash_table_unref(cache->inodes);
+    g_queue_clear_full(&cache->xattr_charges, g_free);
 }
 
 // The queue that the item belongs in as it stands, if any.
@@ -163,8 +173,34 @@ static void evict_inode(Cache *cache, Inode *inode)
     g_hash_table_remove(cache->inodes, &inode->attributes.id);
 }
 
+void cache_charge_xattrs(Cache *cache, const Inode *inode, size_t bytes)
+{
+    XattrCharge charge = {inode->attributes.id, bytes + XATTR_OVERHEAD_BYTES};
+    g_queue_push_tail(&cache->xattr_charges, g_memdup2(&charge, sizeof charge));
+    cache->xattr_bytes += charge.bytes;
+}
+
+// A changed inode keeps its xattrs, and goes to the back of the queue.
+static void trim_xattrs(Cache *cache)
+{
+    for (unsigned tries = 0; tries < XATTR_TRIMS_AT_ONCE && cache->xattr_bytes > MAX_XATTR_BYTES;
+         tries++) {
+        XattrCharge *charge = g_queue_pop_head(&cache->xattr_charges);
+        Inode *inode = g_hash_table_lookup(cache->inodes, &charge->id);
+        if (inode && inode->item.changed) {
+            g_queue_push_tail(&cache->xattr_charges, charge);
+            continue;
+        }
+        if (inode)
+            g_clear_pointer(&inode->xattrs, g_tree_unref);
+        cache->xattr_bytes -= charge->bytes;
+        g_free(charge);
+    }
+}
+
 void cache_trim(Cache *cache, unsigned spare_limit)
 {
+    trim_xattrs(cache);
     while (cache->spare.length > spare_limit) {
         CacheItem *item = g_queue_peek_head(&cache->spare);
         if (item->is_name)

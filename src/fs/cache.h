@@ -45,8 +45,10 @@ typedef struct Name {
 typedef struct Cache {
     GHashTable *inodes;
     Overlays overlays;
-    GQueue changed; // in the order of their blocks
-    GQueue spare;   // least recently used first
+    GQueue changed;       // in the order of their blocks
+    GQueue spare;         // least recently used first
+    GQueue xattr_charges; // oldest first
+    uint64_t xattr_bytes;
 } Cache;
 
 void cache_init(Cache *cache);
@@ -62,6 +64,9 @@ Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId chi
 void cache_set_references(Cache *cache, Inode *inode, uint64_t references);
 void cache_pin(Cache *cache, CacheItem *item, BlockNumber changed);
 void cache_settle(Cache *cache, BlockNumber settled);
+// Call when an inode's xattrs are loaded or grow. They have a bound of their own, in bytes, that
+// holds also for inodes in use.
+void cache_charge_xattrs(Cache *cache, const Inode *inode, size_t bytes);
 void cache_trim(Cache *cache, unsigned spare_limit);
 
 Directory *directory_of(Inode *inode);

@@ -102,6 +102,7 @@ struct Call {
     const char *other_name;
     Bytes data;
     unsigned flags;
+    bool at_end; // a write goes to the end of the file, wherever range.offset is
     union {
         MakeArguments make;
         AttributeChange change;

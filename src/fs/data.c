@@ -137,8 +137,8 @@ int work_write(Fs *fs, Call *call)
 {
     Inode *file;
     Change change;
-    Range range = {call->range.offset, call->data.size};
     TRY(need_file(fs, call, &file));
+    Range range = {call->at_end ? file->attributes.size : call->range.offset, call->data.size};
     if (range.length == 0)
         return 0;
     TRY(check_file_range(fs, range));

@@ -44,14 +44,16 @@ static void learn_listing(Cache *cache, Inode *directory, const Query *query, Co
                         count < query->limit ? UINT64_MAX : last);
 }
 
-static void learn_xattrs(Inode *inode, Codec *answer)
+static void learn_xattrs(Cache *cache, Inode *inode, Codec *answer)
 {
     g_autoptr(GTree) xattrs = xattrs_new();
     for (Xattr xattr; answer_next_xattr(answer, &xattr);)
         g_tree_insert(xattrs, g_strdup(xattr.name),
                       g_bytes_new(xattr.value.data, xattr.value.size));
-    if (!answer->failed && !inode->xattrs)
+    if (!answer->failed && !inode->xattrs) {
         inode->xattrs = g_steal_pointer(&xattrs);
+        cache_charge_xattrs(cache, inode, answer->size);
+    }
 }
 
 // A file's pages cannot change before they are all loaded, so the batches fit together.
@@ -90,7 +92,7 @@ static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload)
     } else if (query->type == QUERY_LIST) {
         learn_listing(&fs->cache, inode, query, &answer);
     } else if (query->type == QUERY_XATTRS) {
-        learn_xattrs(inode, &answer);
+        learn_xattrs(&fs->cache, inode, &answer);
     } else if (query->type == QUERY_RANGES) {
         learn_ranges(inode, query, &answer);
     } else if (!inode->target) {

@@ -27,6 +27,9 @@ static void set_xattr(Change *change, Inode *inode, const char *name, GBytes *va
 {
     if (!inode->xattrs)
         inode->xattrs = xattrs_new();
+    GBytes *before = find_xattr(inode, name);
+    if (!before || g_bytes_get_size(before) < g_bytes_get_size(value))
+        cache_charge_xattrs(&change->fs->cache, inode, g_bytes_get_size(value));
     g_tree_insert(inode->xattrs, g_strdup(name), value);
     inode->attributes.has_xattrs = true;
     change_touch(change, inode);

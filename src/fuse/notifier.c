@@ -41,6 +41,7 @@ static void notify(Session *session, ObjectId id, const char *name)
 
 void notify_unknown_outcome(Session *session, const Call *call)
 {
+    session->sizes_may_be_stale = true;
     bool names_xattr = call->type == CALL_SETXATTR || call->type == CALL_REMOVEXATTR;
     notify(session, call->id, call->name && !names_xattr ? call->name : "");
     if (call->other)

@@ -29,6 +29,7 @@ struct Session {
     Timed interrupt_check;
     Nanos interrupt_check_at;
     Worker *notifier;
+    bool sizes_may_be_stale; // in the kernel, since a change that it took for failed was made
 };
 
 typedef struct FuseRequest Request;

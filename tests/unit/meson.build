@@ -4,6 +4,7 @@ subdir('link')
 # Each name is a program, test_NAME.c, with what it links against.
 unit_tests = {
   'acl': fs,
+  'cache_bounds': fs,
   'directory': disk_scratch,
   'journal': disk_scratch,
   'store': disk_bench,
