@@ -12,6 +12,111 @@ FakeDisk *cluster_disk(const Cluster *cluster, BrickNumber brick)
     return cluster->hosts[brick - 1].disk;
 }
 
+static bool is_inside_mount(const Cluster *cluster, BrickNumber brick)
+{
+    return cluster->config.inside_mount & brick_bit(brick);
+}
+
+static LinkHealth health_from_mount(void *context, PeerId to)
+{
+    const Mount *mount = context;
+    const Cluster *cluster = mount->cluster;
+    const Host *host = &cluster->hosts[to - 1];
+    if (is_inside_mount(cluster, to))
+        return (LinkHealth){0};
+    LinkHealth link = network_link_health(cluster->network, mount->peer, to);
+    link.down = !host->brick || host->cut_from_mounts || !(mount->reachable & brick_bit(to));
+    return link;
+}
+
+static LinkHealth health_from_brick(void *context, PeerId to)
+{
+    const Host *host = context;
+    const Cluster *cluster = host->cluster;
+    if (to >= FIRST_MOUNT_PEER)
+        return health_from_mount(cluster->mounts->pdata[to - FIRST_MOUNT_PEER], host->number);
+    if (is_inside_mount(cluster, host->number) && is_inside_mount(cluster, to))
+        return (LinkHealth){0};
+    LinkHealth link = network_link_health(cluster->network, host->number, to);
+    link.down = !cluster->hosts[to - 1].brick || (host->cut_from & brick_bit(to));
+    return link;
+}
+
+static void tell_mount_of_links(void *context)
+{
+    Mount *mount = context;
+    if (mount->fs)
+        fs_links_changed(mount->fs);
+}
+
+static void tell_brick_of_links(void *context)
+{
+    Host *host = context;
+    if (host->brick)
+        brick_links_changed(host->brick);
+}
+
+// The news is an event of its own, so it never reaches the core from inside the core.
+static void reset_link(Cluster *cluster, BrickNumber brick, PeerId peer, Timer *news)
+{
+    network_drop_between(cluster->network, brick, peer);
+    timer_set(cluster->world, news, cluster->world->clock.steady);
+}
+
+static void reset_mount_links(Cluster *cluster, BrickNumber brick)
+{
+    for (unsigned i = 0; i < cluster->mounts->len && !is_inside_mount(cluster, brick); i++) {
+        Mount *mount = cluster->mounts->pdata[i];
+        if (mount->fs && (mount->reachable & brick_bit(brick)))
+            reset_link(cluster, brick, mount->peer, &mount->link_news);
+    }
+}
+
+static void reset_all_links(Cluster *cluster, BrickNumber brick)
+{
+    reset_mount_links(cluster, brick);
+    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick)) {
+        if (!is_inside_mount(cluster, brick) || !is_inside_mount(cluster, other))
+            reset_link(cluster, brick, other, &cluster->hosts[other - 1].link_news);
+    }
+}
+
+static void cut_end(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut)
+{
+    Host *host = &cluster->hosts[brick - 1];
+    host->cut_from = cut ? host->cut_from | brick_bit(other) : host->cut_from & ~brick_bit(other);
+    reset_link(cluster, brick, other, &host->link_news);
+}
+
+void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut)
+{
+    g_assert(!is_inside_mount(cluster, brick) && brick != other);
+    TRACE(cluster->world, "the link from %u to %u is %s", brick, other, cut ? "cut" : "mended");
+    if (other != EVERY_MOUNT) {
+        cut_end(cluster, brick, other, cut);
+        cut_end(cluster, other, brick, cut);
+        return;
+    }
+    cluster->hosts[brick - 1].cut_from_mounts = cut;
+    reset_mount_links(cluster, brick);
+    if (cut)
+        monitor_lost(cluster->monitor, brick);
+}
+
+void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut)
+{
+    cluster_cut_link(cluster, brick, EVERY_MOUNT, cut);
+    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick))
+        cluster_cut_link(cluster, brick, other, cut);
+}
+
+void cluster_connect_mount(Mount *mount, BrickNumber brick)
+{
+    TRACE(mount->cluster->world, "mount %u reaches brick %u", mount->peer, brick);
+    mount->reachable |= brick_bit(brick);
+    reset_link(mount->cluster, brick, mount->peer, &mount->link_news);
+}
+
 static void deliver(void *context, Envelope envelope)
 {
     Cluster *cluster = context;
@@ -40,14 +145,16 @@ static void send_from_mount(void *context, PeerId to, const Message *message)
             "a mount sends to peer %u, which it has no link to", to);
     if (message->block)
         monitor_sent(mount->cluster->monitor, message->block);
-    network_send(mount->cluster->network, (Envelope){mount->peer, to, message});
+    if (!health_from_mount(mount, to).down)
+        network_send(mount->cluster->network, (Envelope){mount->peer, to, message});
 }
 
 static void send_from_brick(void *context, PeerId to, const Message *message)
 {
     Host *host = context;
     monitor_check_reply(host->cluster->monitor, host->number, message);
-    network_send(host->cluster->network, (Envelope){host->number, to, message});
+    if (!health_from_brick(host, to).down)
+        network_send(host->cluster->network, (Envelope){host->number, to, message});
 }
 
 static void submit_job(void *context, Job *job)
@@ -82,12 +189,13 @@ void cluster_start_brick(Cluster *cluster, BrickNumber number)
         .inside_mount = cluster->config.inside_mount & brick_bit(number),
         .random_bits = g_rand_int(cluster->world->random),
         .clock = &cluster->world->clock,
-        .links = {.send = send_from_brick, .context = host},
+        .links = {.send = send_from_brick, .context = host, .health = health_from_brick},
         .disk = {submit_job, host},
     };
     DiskImage image = fake_disk_open(host->disk);
     host->brick = brick_new(&config, &image);
     g_array_unref(image.blocks);
+    reset_all_links(cluster, number);
 }
 
 static void stop_brick(Host *host)
@@ -98,6 +206,7 @@ static void stop_brick(Host *host)
     fake_disk_crash(host->disk);
     timer_clear(&host->timer);
     g_clear_pointer(&host->brick, brick_free);
+    reset_all_links(host->cluster, host->number);
 }
 
 void cluster_crash_brick(Cluster *cluster, BrickNumber number, bool loses_power)
@@ -111,8 +220,10 @@ void cluster_crash_brick(Cluster *cluster, BrickNumber number, bool loses_power)
 Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
 {
     monitor_seal_begins(cluster->monitor);
-    FOR_EACH_BRICK (brick, cluster_bricks(cluster) & ~reachable)
-        monitor_lost(cluster->monitor, brick);
+    FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
+        if (!(reachable & brick_bit(brick)) || cluster->hosts[brick - 1].cut_from_mounts)
+            monitor_lost(cluster->monitor, brick);
+    }
     FOR_EACH_BRICK (brick, reachable)
         cluster_start_brick(cluster, brick);
 
@@ -122,6 +233,7 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
         .peer = FIRST_MOUNT_PEER + cluster->mounts->len,
         .reachable = reachable,
         .timer = {.fire = tick_mount, .context = mount},
+        .link_news = {.fire = tell_mount_of_links, .context = mount},
     };
     g_ptr_array_add(cluster->mounts, mount);
     TRACE(cluster->world, "mount %u starts, and reaches 0x%x", mount->peer, reachable);
@@ -134,7 +246,7 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
         .cache_items = cluster->config.cache_items,
         .token = random_between(cluster->world, 1, UINT64_MAX),
         .clock = &cluster->world->clock,
-        .links = {.send = send_from_mount, .context = mount},
+        .links = {.send = send_from_mount, .context = mount, .health = health_from_mount},
     });
     return mount;
 }
@@ -146,6 +258,7 @@ void cluster_kill_mount(Mount *mount)
     Cluster *cluster = mount->cluster;
     TRACE(cluster->world, "mount %u dies", mount->peer);
     timer_clear(&mount->timer);
+    timer_clear(&mount->link_news);
     mount->killed = true;
     g_clear_pointer(&mount->fs, fs_free);
     FOR_EACH_BRICK (brick, cluster->config.inside_mount)
@@ -178,6 +291,7 @@ Cluster *cluster_new(World *world, const ClusterConfig *config)
             .number = brick,
             .disk = fake_disk_new(world, cluster->monitor, brick, &config->disk, return_job, host),
             .timer = {.fire = tick_brick, .context = host},
+            .link_news = {.fire = tell_brick_of_links, .context = host},
         };
     }
     return cluster;
@@ -191,6 +305,8 @@ void cluster_free(Cluster *cluster)
         stop_brick(&cluster->hosts[brick - 1]);
         fake_disk_free(cluster_disk(cluster, brick));
     }
+    FOR_EACH_BRICK (brick, cluster_bricks(cluster))
+        timer_clear(&cluster->hosts[brick - 1].link_news);
     network_free(cluster->network);
     monitor_free(cluster->monitor);
     g_ptr_array_unref(cluster->mounts);

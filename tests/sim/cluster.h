@@ -26,6 +26,7 @@ typedef struct Mount {
     Fs *fs; // NULL once it is killed
     bool killed;
     Timer timer;
+    Timer link_news;
 } Mount;
 
 typedef struct Host {
@@ -33,7 +34,10 @@ typedef struct Host {
     BrickNumber number;
     struct Brick *brick; // NULL while it is down
     FakeDisk *disk;
+    BrickSet cut_from;
+    bool cut_from_mounts;
     Timer timer;
+    Timer link_news;
 } Host;
 
 struct Cluster {
@@ -58,6 +62,15 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable);
 // As kill -9.
 void cluster_kill_mount(Mount *mount);
 BrickSet mount_bricks_in_service(const Mount *mount);
+// Gives the mount a link to a remote brick that it has started without.
+void cluster_connect_mount(Mount *mount, BrickNumber brick);
+
+// A link is down while it is cut, and while a brick at either end is. What is on it is lost, and
+// both ends are told. `other` is a brick or EVERY_MOUNT. Links within a process cannot be cut.
+#define EVERY_MOUNT 0
+void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut);
+// All of the brick's links.
+void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut);
 
 void cluster_start_brick(Cluster *cluster, BrickNumber number);
 // The brick loses its memory, and with `loses_power` some of what is not synced.

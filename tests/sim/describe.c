@@ -17,7 +17,8 @@ static const char *const message_names[] = {
     NAMED(MESSAGE, FETCH),  NAMED(MESSAGE, FETCHED),  NAMED(MESSAGE, COPY),
     NAMED(MESSAGE, COPIED), NAMED(MESSAGE, ACCEPT),   NAMED(MESSAGE, ACCEPTED),
     NAMED(MESSAGE, END),    NAMED(MESSAGE, FINISHED), NAMED(MESSAGE, REFUSED),
-    NAMED(MESSAGE, FAILED),
+    NAMED(MESSAGE, FAILED), NAMED(MESSAGE, CATCH_UP), NAMED(MESSAGE, STUCK),
+    NAMED(MESSAGE, PULL),   NAMED(MESSAGE, PULLED),
 };
 
 static const char *const query_names[] = {
@@ -83,6 +84,16 @@ static void add_stream_fields(GString *text, const Message *message)
         add(text, "held", message->progress.held);
         add(text, "durable", message->progress.durable);
         add(text, "applied", message->progress.applied);
+        add_hex(text, "unreachable", message->progress.unreachable);
+        break;
+    case MESSAGE_CATCH_UP:
+        add(text, "source", message->catch_up.source);
+        add_marks(text, message->catch_up.marks);
+        break;
+    case MESSAGE_PULLED:
+        add(text, "committed", message->pulled.committed);
+        add(text, "ended", message->pulled.ended);
+        add(text, "forgotten", message->pulled.forgotten);
         break;
     case MESSAGE_QUERY:
         g_string_append_printf(text, " %s", query_names[message->question.query.type]);
@@ -117,6 +128,8 @@ static void add_seal_fields(GString *text, const Message *message)
     case MESSAGE_COPIED:
     case MESSAGE_ACCEPT:
     case MESSAGE_END:
+    case MESSAGE_STUCK:
+    case MESSAGE_PULL:
         add(text, "number", message->number);
         break;
     case MESSAGE_REFUSED:

@@ -59,7 +59,7 @@ static Block *load(const GQueue *blocks, Position position)
     return NULL;
 }
 
-static void trim(FakeDisk *disk, Position position)
+static void trim(FakeDisk *disk, Position position, Position kept)
 {
     REQUIRE(position_within(position, disk->store->checkpoint),
             "brick %u trims its journal to " POSITION_FORMAT ", past its checkpoint", disk->brick,
@@ -69,7 +69,8 @@ static void trim(FakeDisk *disk, Position position)
     for (GList *link = disk->synced.tail, *older; link; link = older) {
         older = link->prev;
         Block *block = link->data;
-        if (!position_within(block->position, position))
+        bool wanted = !position_within(block->position, kept) && !disk->config.short_of_room;
+        if (wanted || !position_within(block->position, position))
             continue;
         if (to_retain > 0) {
             to_retain--;
@@ -113,7 +114,7 @@ static void run_job(FakeDisk *disk, Job *job)
             job->block = load(&disk->synced, job->position);
         break;
     case JOB_TRIM:
-        trim(disk, job->position);
+        trim(disk, job->position, job->kept);
         break;
     case JOB_APPLY:
         fake_store_apply(disk->store, job->blocks);

@@ -15,6 +15,7 @@ typedef struct DiskConfig {
     Span sync_time; // of JOB_SYNC and JOB_CHECKPOINT
     Span other_time;
     unsigned retained_blocks;   // the most that a trim leaves
+    bool short_of_room;         // a trim takes even what a brick that is away will want
     unsigned checkpoint_blocks; // the store wants a checkpoint after this many
     uint64_t capacity_bytes;
     uint64_t max_file_bytes;

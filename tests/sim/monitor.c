@@ -25,7 +25,9 @@ typedef struct StreamFacts {
     BlockNumber applied;               // by any brick
     Ballot fences[MAX_BRICKS];         // on each brick's disk
     ReplicaStatus claimed;
-    unsigned confirms; // W
+    unsigned confirms;       // W
+    unsigned least_confirms; // the lowest W that a block which is not committed may have had
+    BlockNumber least_through;
     BrickSet lost;
     BlockNumber lost_through; // the losses matter until this is committed
     BlockNumber promised;     // confirmed before any sealing
@@ -74,7 +76,7 @@ static StreamFacts *stream_facts(Monitor *monitor, StreamId id)
         stream->blocks = g_array_new(FALSE, TRUE, sizeof(BlockFacts));
         g_array_set_clear_func(stream->blocks, clear_block_facts);
         stream->votes = g_array_new(FALSE, TRUE, sizeof(Vote));
-        stream->confirms = monitor->config.confirms;
+        stream->confirms = stream->least_confirms = monitor->config.confirms;
         number_tree_put(monitor->streams, id, stream);
     }
     return stream;
@@ -205,7 +207,7 @@ static unsigned confirms_in_force(const ReplicaConfig *config, const ReplicaStat
 {
     unsigned serving = 0;
     for (unsigned i = 0; i < config->bricks; i++)
-        serving += status->members[i].state == MEMBER_IN_SERVICE;
+        serving += status->members[i].rank > 0;
     return CLAMP(serving, config->min_confirms, config->confirms);
 }
 
@@ -243,6 +245,11 @@ void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
     stream->claimed = *status;
     if (!stream->sealing) {
         stream->promised = status->confirmed;
+        if (stream->confirms <= stream->least_confirms ||
+            status->committed >= stream->least_through) {
+            stream->least_confirms = stream->confirms;
+            stream->least_through = status->confirmed;
+        }
         if (status->committed >= stream->lost_through)
             stream->lost = 0;
     }
@@ -284,7 +291,8 @@ BlockNumber monitor_end(Monitor *monitor, StreamId id)
     REQUIRE(stream->end >= stream->claimed.committed,
             "the end " POSITION_FORMAT " loses committed blocks, up to %" PRIu64, id, stream->end,
             stream->claimed.committed);
-    REQUIRE(stream->end >= stream->promised || brick_set_size(stream->lost) >= stream->confirms,
+    REQUIRE(stream->end >= stream->promised ||
+                brick_set_size(stream->lost) >= stream->least_confirms,
             "the end " POSITION_FORMAT " loses confirmed blocks, up to %" PRIu64, id, stream->end,
             stream->promised);
     return stream->end;

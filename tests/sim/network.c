@@ -15,6 +15,14 @@ typedef struct Packet {
     Timer arrival;
 } Packet;
 
+// One direction of a link.
+typedef struct Wire {
+    LinkShape shape;
+    Nanos busy_until;
+    Nanos last_arrival;
+    uint64_t backlog_bytes;
+} Wire;
+
 struct Network {
     World *world;
     Span latency;
@@ -26,7 +34,7 @@ struct Network {
     GQueue travelling;
     GQueue waiting; // for a held peer
     bool held[MAX_PEERS];
-    Nanos last_arrival[MAX_PEERS][MAX_PEERS];
+    Wire wires[MAX_PEERS][MAX_PEERS];
 };
 
 Network *network_new(World *world, Span latency, MessageHook *deliver, void *context)
@@ -39,8 +47,19 @@ Network *network_new(World *world, Span latency, MessageHook *deliver, void *con
     return network;
 }
 
+static Wire *wire_of(const Packet *packet)
+{
+    return &packet->network->wires[packet->from][packet->to];
+}
+
+static uint64_t packet_bytes(const Packet *packet)
+{
+    return packet->message->block ? packet->message->block->size : 0;
+}
+
 static void packet_free(Packet *packet)
 {
+    wire_of(packet)->backlog_bytes -= packet_bytes(packet);
     timer_clear(&packet->arrival);
     message_free(packet->message);
     g_free(packet);
@@ -52,6 +71,43 @@ void network_drop_all(Network *network)
         packet_free(g_queue_pop_head_link(&network->travelling)->data);
     while (network->waiting.head)
         packet_free(g_queue_pop_head_link(&network->waiting)->data);
+}
+
+static void drop_from_queue(GQueue *packets, const Wire *wire)
+{
+    for (GList *link = packets->head, *next; link; link = next) {
+        next = link->next;
+        if (wire_of(link->data) == wire) {
+            g_queue_unlink(packets, link);
+            packet_free(link->data);
+        }
+    }
+}
+
+static void empty_wire(Network *network, Wire *wire)
+{
+    drop_from_queue(&network->travelling, wire);
+    drop_from_queue(&network->waiting, wire);
+    wire->busy_until = wire->last_arrival = 0;
+}
+
+void network_drop_between(Network *network, PeerId one, PeerId other)
+{
+    empty_wire(network, &network->wires[one][other]);
+    empty_wire(network, &network->wires[other][one]);
+}
+
+void network_shape_link(Network *network, PeerId one, PeerId other, LinkShape shape)
+{
+    network->wires[one][other].shape = network->wires[other][one].shape = shape;
+}
+
+LinkHealth network_link_health(const Network *network, PeerId from, PeerId to)
+{
+    const Wire *wire = &network->wires[from][to];
+    return (LinkHealth){.remote = true,
+                        .bytes_per_second = wire->shape.bytes_per_second,
+                        .backlog_bytes = wire->backlog_bytes};
 }
 
 void network_free(Network *network)
@@ -86,9 +142,12 @@ static void dispatch(Network *network, Packet *packet)
         return;
     }
     World *world = network->world;
-    Nanos *last = &network->last_arrival[packet->from][packet->to];
-    Nanos due = world->clock.steady + random_time(world, network->latency);
-    due = *last = MAX(due, *last);
+    Wire *wire = wire_of(packet);
+    wire->busy_until = MAX(wire->busy_until, world->clock.steady);
+    if (wire->shape.bytes_per_second > 0)
+        wire->busy_until += (Nanos)(packet_bytes(packet) * SECOND / wire->shape.bytes_per_second);
+    Nanos due = wire->busy_until + wire->shape.delay + random_time(world, network->latency);
+    due = wire->last_arrival = MAX(due, wire->last_arrival);
     if (random_chance(world, network->faults.late))
         due += random_time(world, lateness);
     g_queue_push_tail_link(&network->travelling, &packet->link);
@@ -106,6 +165,7 @@ static void post(Network *network, Envelope envelope)
         .message = message_copy(envelope.message),
         .arrival = {.fire = arrive, .context = packet},
     };
+    wire_of(packet)->backlog_bytes += packet_bytes(packet);
     dispatch(network, packet);
 }
 

@@ -14,6 +14,11 @@ typedef struct LinkFaults {
     unsigned late;
 } LinkFaults;
 
+typedef struct LinkShape {
+    uint64_t bytes_per_second; // of blocks; 0 for no limit
+    Nanos delay;               // on top of the network's latency
+} LinkShape;
+
 typedef struct Envelope {
     PeerId from;
     PeerId to;
@@ -35,5 +40,11 @@ void network_set_filter(Network *network, MessageFilter *filter, void *context);
 // What is sent to or by a held peer waits, in order, until it is released.
 void network_hold(Network *network, PeerId peer);
 void network_release(Network *network, PeerId peer);
+// Of both directions.
+void network_shape_link(Network *network, PeerId one, PeerId other, LinkShape shape);
+// Of a remote link that is up.
+LinkHealth network_link_health(const Network *network, PeerId from, PeerId to);
+// Loses what is under way between the two.
+void network_drop_between(Network *network, PeerId one, PeerId other);
 // Loses all that is under way.
 void network_drop_all(Network *network);

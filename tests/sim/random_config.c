@@ -53,6 +53,7 @@ static DiskConfig random_disk_config(World *world)
     config.other_time = random_span(world, (Span){10 * MICROSECOND, 5 * MILLISECOND});
     config.retained_blocks =
         random_chance(world, 30) ? RETAINS_ALL : (unsigned)random_scale(world, 0, 200);
+    config.short_of_room = random_chance(world, 40);
     config.checkpoint_blocks = (unsigned)random_scale(world, 1, 500);
     config.max_file_bytes = random_chance(world, 50) ? MAX_FILE_BYTES : 16 * GIB;
     return config;

@@ -15,6 +15,8 @@ typedef struct Story {
     World *world;
     BrickNumber absentee; // the one brick that mounts may leave out; 0 for none
     bool was_absent;
+    bool has_faults;
+    Faults *faults; // NULL once they have stopped
     GPtrArray *workloads;
     Kernel *zombie; // still alive, though a newer mount is taking over
 } Story;
@@ -124,21 +126,33 @@ static void bury_zombie(Story *story)
 }
 
 // Only a brick that has been away may be behind, and only if journals have dropped what it missed.
-static void check_members(const Story *story)
+static bool may_be_behind(const Story *story, BrickNumber brick)
+{
+    const ClusterConfig *config = &story->sim->cluster->config;
+    bool was_away = (brick == story->absentee && story->was_absent) ||
+                    (story->has_faults && !(config->inside_mount & brick_bit(brick)));
+    return was_away && config->disk.short_of_room && config->disk.retained_blocks != RETAINS_ALL;
+}
+
+// Whether each brick is where it should come to rest. Only a remote one may be on its way there.
+static bool check_members(const Story *story)
 {
     const Mount *mount = story->sim->kernel->mount;
-    const ClusterConfig *config = &mount->cluster->config;
     FsStatus status = fs_status(mount->fs);
+    bool all_at_rest = true;
     FOR_EACH_BRICK (brick, cluster_bricks(mount->cluster)) {
         MemberState state = status.replica.members[brick - 1].state;
-        bool may_be_behind = brick == story->absentee && story->was_absent &&
-                             config->disk.retained_blocks != RETAINS_ALL;
-        bool as_expected =
-            mount->reachable & brick_bit(brick)
-                ? state == MEMBER_IN_SERVICE || (state == MEMBER_BEHIND && may_be_behind)
-                : state == MEMBER_ABSENT;
-        REQUIRE(as_expected, "the mount has brick %u in MemberState %d", brick, state);
+        bool reachable = mount->reachable & brick_bit(brick);
+        bool at_rest = reachable ? state == MEMBER_IN_SERVICE ||
+                                       (state == MEMBER_BEHIND && may_be_behind(story, brick))
+                                 : state == MEMBER_ABSENT;
+        bool on_its_way =
+            reachable && !(mount->cluster->config.inside_mount & brick_bit(brick)) &&
+            (state == MEMBER_CATCHING_UP || (state == MEMBER_ABSENT && story->faults));
+        REQUIRE(at_rest || on_its_way, "the mount has brick %u in MemberState %d", brick, state);
+        all_at_rest &= at_rest;
     }
+    return all_at_rest;
 }
 
 static void start_mount(Story *story, bool may_leave_out)
@@ -199,33 +213,46 @@ static void inspect_what_is_left(Story *story)
     start_mount(story, false);
     await_serving(story);
     sim_audit(sim);
+    SIM_RUN_UNTIL(sim, check_members(story));
     sim_check_stores(sim);
     SIM_ACT(sim, kernel_close(sim->kernel));
     sim_await_closed(sim);
+}
+
+// Nothing brings back a brick that is behind, so faults must not leave a mount too few of them. A
+// running mount keeps max(K, N/2) bricks, rounded up, and an opening one keeps a majority.
+static bool can_spare_those_behind(const ReplicaConfig *config)
+{
+    return config->bricks % 2 == 1 && config->min_confirms <= majority_of(config->bricks);
 }
 
 void story_run(uint32_t seed, FILE *trace)
 {
     World *world = world_new(seed, trace);
     ClusterConfig config = random_config(world);
+    bool has_faults = random_chance(world, 60);
+    if (has_faults && !can_spare_those_behind(&config.replica))
+        config.disk.short_of_room = false;
     Story story = {
         .sim = sim_new(world, &config),
         .world = world,
+        .has_faults = has_faults,
         .workloads = g_ptr_array_new_with_free_func((GDestroyNotify)workload_free),
     };
     Cluster *cluster = story.sim->cluster;
     unsigned bricks = config.replica.bricks;
-    if (bricks > majority_of(bricks) && bricks > config.replica.min_confirms &&
-        random_chance(world, 50))
+    bool faults_leave_behind = has_faults && config.disk.short_of_room;
+    if (!faults_leave_behind && bricks > majority_of(bricks) &&
+        bricks > config.replica.min_confirms && random_chance(world, 50))
         story.absentee = (BrickNumber)random_between(world, 1, bricks);
     if (random_chance(world, 50))
         network_set_faults(cluster->network, random_link_faults(world));
-    Faults *faults = random_chance(world, 60) ? faults_start(cluster) : NULL;
+    story.faults = has_faults ? faults_start(cluster) : NULL;
 
     for (uint64_t left = random_between(world, 1, MOST_MOUNTS); left > 0; left--)
         live_one_mount(&story);
 
-    g_clear_pointer(&faults, faults_stop);
+    g_clear_pointer(&story.faults, faults_stop);
     inspect_what_is_left(&story);
     g_ptr_array_unref(story.workloads);
     sim_free(story.sim);

@@ -79,6 +79,7 @@ START_TEST(a_mount_stops_at_the_first_fence_that_it_meets)
 {
     ClusterConfig config = scene_config();
     config.disk.retained_blocks = 0;
+    config.disk.short_of_room = true;
     config.disk.checkpoint_blocks = 1;
     scene_begin(config);
     ObjectId file = scene_settled_file("a");
@@ -157,6 +158,7 @@ START_TEST(a_brick_that_was_away_catches_up_or_is_reported)
     ClusterConfig config = scene_config();
     if (!absences[_i].journals_keep_all)
         config.disk.retained_blocks = 0;
+    config.disk.short_of_room = true;
     scene_begin(config);
     for (unsigned i = 0; i < absences[_i].mounts_missed; i++) {
         scene_remount(FIRST_TWO);
