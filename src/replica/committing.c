@@ -72,8 +72,7 @@ void probe_members(Replica *replica)
     FOR_EACH_BRICK (brick, replica->routed) {
         Member *member = member_of(replica, brick);
         // Blocks sent since the last probe are more likely on their way than lost.
-        request.commit.sent =
-            member->lacks_blocks ? replica->sending.sent : committing->sent_at_last_probe;
+        request.commit.sent = MAX(member->lost_through, committing->sent_at_last_probe);
         member->probed_at = MIN(member->probed_at, replica->clock->steady);
         send_to(replica, brick, &request);
     }

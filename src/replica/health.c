@@ -3,8 +3,7 @@
 //   in service, routed   It gets each new block, and the commit buffer waits for it.
 //   in service           Its link is down. The buffer waits for a while, in case it is a restart.
 //   absent, catching up  Nothing waits for it. Once reachable it pulls from another brick's
-//   journal,
-//                        and returns when it has all that was committed a probe ago.
+//                        journal, and returns when it has all that was committed a probe ago.
 //
 // No brick leaves service unless the others can commit without it.
 #include "replica/state.h"
@@ -82,7 +81,7 @@ void mend_routes(Replica *replica)
     // Blocks that were on their way through a brick that has gone, or to one that is back, are
     // lost.
     FOR_EACH_BRICK (brick, replica->routed)
-        member_of(replica, brick)->lacks_blocks = true;
+        presume_lost(replica, brick);
     probe_members(replica);
     reroute_reads(replica);
 }
@@ -128,7 +127,7 @@ void admit_if_caught_up(Replica *replica, BrickNumber brick)
         return;
     log_info("brick %u is back in service", brick);
     member->state = MEMBER_IN_SERVICE;
-    member->lacks_blocks = true;
+    presume_lost(replica, brick);
     member->lag_since = replica->clock->steady;
     member->down_since = NEVER;
     replica->in_service |= brick_bit(brick);

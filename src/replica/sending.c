@@ -72,6 +72,12 @@ void forget_holder(Replica *replica, BrickNumber brick)
         find_flight(replica, number)->holders &= ~brick_bit(brick);
 }
 
+void presume_lost(Replica *replica, BrickNumber brick)
+{
+    member_of(replica, brick)->lost_through = replica->sending.sent;
+    member_of(replica, brick)->refilled = 0;
+}
+
 bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
 {
     Member *member = member_of(replica, brick);
@@ -81,7 +87,7 @@ bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
     // It has restarted, so only what it had on disk still counts.
     member->progress.verifier = verifier;
     member->progress.held = member->progress.durable;
-    member->lacks_blocks = true;
+    presume_lost(replica, brick);
     forget_holder(replica, brick);
     if (member->state == MEMBER_IN_SERVICE)
         probe_members(replica);
@@ -105,25 +111,25 @@ static bool links_are_busy(const Replica *replica)
     return false;
 }
 
+// `gaps` may answer an older probe, so it says nothing of the blocks past those that it names.
 void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps)
 {
     Member *member = member_of(replica, brick);
     Nanos now = replica->clock->steady;
-    if (!member->lacks_blocks && now - member->held_moved_at < repeat_interval(replica))
-        return;
-
-    bool may_be_queued = !member->lacks_blocks && links_are_busy(replica);
-    unsigned named = 0;
+    bool overdue = now - member->held_moved_at >= repeat_interval(replica);
+    bool may_be_queued = overdue && links_are_busy(replica);
     Codec reader = codec_reader(bytes_of(gaps));
-    for (HeldBlock gap; block_list_next(&reader, &gap); named++) {
+    for (HeldBlock gap; block_list_next(&reader, &gap);) {
         const Flight *flight = find_flight(replica, gap.number);
-        if (flight && !(may_be_queued && flight->number > replica->positions.confirmed)) {
-            deliver(replica, flight->block, (RouteEntry){.brick = brick, .count = 1}, false);
-            replica->sending.blocks_resent++;
-        }
+        bool lost = gap.number > member->refilled && gap.number <= member->lost_through;
+        bool late = overdue && !(may_be_queued && gap.number > replica->positions.confirmed);
+        if (!flight || !(lost || late))
+            continue;
+        deliver(replica, flight->block, (RouteEntry){.brick = brick, .count = 1}, false);
+        replica->sending.blocks_resent++;
+        member->refilled = MAX(member->refilled, gap.number);
+        member->held_moved_at = now;
     }
-    member->lacks_blocks = named == MAX_GAPS_NAMED;
-    member->held_moved_at = now;
 }
 
 static bool has_enough_holders(Replica *replica, const Flight *flight)

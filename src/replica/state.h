@@ -12,9 +12,10 @@ typedef struct Member {
     char *reason;
     Welcome welcome;
     Progress progress;
-    Nanos held_moved_at; // when `progress.held` last rose, or had no need to
-    bool lacks_blocks;   // its gaps are real, and not blocks on their way
-    Nanos probed_at;     // of the probe that awaits its reply, or NEVER
+    Nanos held_moved_at;      // when `progress.held` last rose, or had no need to
+    BlockNumber lost_through; // its gaps up to here are real, and not blocks on their way
+    BlockNumber refilled;     // those up to here have been sent again since
+    Nanos probed_at;          // of the probe that awaits its reply, or NEVER
     Nanos latency;
     Nanos down_since;     // or NEVER
     BlockNumber lag_mark; // it keeps up, or has caught up, once it holds this
@@ -142,6 +143,8 @@ void on_confirm_report(Replica *replica, const Confirm *confirm);
 // Takes a verifier that a brick has shown. False if it is from before the brick's last start.
 bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier);
 void forget_holder(Replica *replica, BrickNumber brick);
+// Takes whatever the brick lacks of the blocks sent so far for lost.
+void presume_lost(Replica *replica, BrickNumber brick);
 void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps);
 void advance_confirmed(Replica *replica);
 void release_flights(Replica *replica, BlockNumber through);
