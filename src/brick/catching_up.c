@@ -50,8 +50,9 @@ void on_catch_up(Brick *brick, PeerId from, const Message *request)
 
 static void pull(Brick *brick, BlockNumber number)
 {
+    const Pulling *pulling = &brick->pulling;
     brick_send(
-        brick, brick->pulling.order.source,
+        brick, pulling->order.source ? pulling->order.source : pulling->mount,
         (Message){.type = MESSAGE_PULL, .stream = current_stream(brick)->id, .number = number});
 }
 
@@ -136,10 +137,12 @@ void send_pulled(Brick *brick, PeerId to, const Message *request, Block *block)
         pulled.forgotten = !stream || (request->number > 0 && !block);
     else if (stream && request->number > 0)
         pulled.forgotten = !block && request->number <= brick->holding.applied;
-    brick_send(
-        brick, to,
-        (Message){
-            .type = MESSAGE_PULLED, .stream = request->stream, .pulled = pulled, .block = block});
+    brick_send(brick, to,
+               (Message){.type = MESSAGE_PULLED,
+                         .stream = request->stream,
+                         .ballot = request->ballot,
+                         .pulled = pulled,
+                         .block = block});
 }
 
 void on_pull(Brick *brick, PeerId from, const Message *request)

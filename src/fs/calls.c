@@ -140,7 +140,8 @@ Nanos calls_deadline(const Fs *fs)
     const Call *oldest = fs->calls.head ? fs->calls.head->data : NULL;
     if (!oldest || fs->config.replica.timeout == 0)
         return NEVER;
-    Nanos moved_at = replica_positions(fs->replica).moved_at;
+    Positions positions = replica_positions(fs->replica);
+    Nanos moved_at = MAX(positions.moved_at, oldest->progress.fetch ? positions.answered_at : 0);
     return MAX(oldest->progress.started, moved_at) + fs->config.replica.timeout;
 }
 

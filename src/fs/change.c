@@ -109,6 +109,13 @@ static void pin_all(Change *change, BlockNumber block)
     }
 }
 
+static bool must_be_stable(const Change *change)
+{
+    const FsConfig *config = &change->fs->config;
+    return config->stable_changes || (config->stable_names && change->name_count > 0) ||
+           (change->call->type == CALL_WRITE && (change->call->flags & O_DSYNC));
+}
+
 void change_submit(Change *change)
 {
     Call *call = change->call;
@@ -117,7 +124,7 @@ void change_submit(Change *change)
         .call = {change->records, change->record_count, on_data_placed, change},
         .disk_bytes = change->disk_bytes,
         .inodes = change->born != NULL,
-        .stable = call && call->type == CALL_WRITE && (call->flags & O_DSYNC),
+        .stable = call && must_be_stable(change),
         .waiter = call ? &call->progress.waiter : NULL,
     };
     pin_all(change, wb_submit(change->fs->wb, &submission));

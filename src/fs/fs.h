@@ -14,6 +14,8 @@ typedef struct FsConfig {
     BrickSet reachable; // the bricks that there are links to at the start
     uint32_t uid;       // these two own the root of a new volume
     uint32_t gid;
+    bool stable_names;    // a change of names is answered only once it is committed
+    bool stable_changes;  // and so is any change
     unsigned cache_items; // inodes and names kept beyond those in use; at least 32
     uint64_t token;       // random and not 0; tells this mount from any other
     const Clock *clock;

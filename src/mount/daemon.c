@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -144,6 +145,8 @@ static bool open_stream(Daemon *daemon, GError **error)
         .reachable = volume_reachable(daemon->volume),
         .uid = geteuid(),
         .gid = getegid(),
+        .stable_names = options->mount_flags & MS_DIRSYNC,
+        .stable_changes = options->mount_flags & MS_SYNCHRONOUS,
         .cache_items = CACHE_ITEMS,
         .token = daemon->volume->config.token,
         .clock = &daemon->reactor->clock,

@@ -78,7 +78,10 @@ static void on_received(void *context, Link *link, const Message *message)
 {
     Fellow *fellow = context;
     const PeerEvents *events = &fellow->mesh->events;
-    if (fellow->dialled) {
+    if (fellow->dialled && !fellow_may_send(message->type)) {
+        dialer_hang_up(fellow->dialer);
+        lose(fellow, "it sent a message out of turn");
+    } else if (fellow->dialled) {
         events->received(events->context, fellow->number, message);
     } else if (shows_fellow(fellow, message)) {
         fellow->complained = false;

@@ -86,6 +86,11 @@ void mend_routes(Replica *replica)
     reroute_reads(replica);
 }
 
+static bool can_reach(Replica *replica, BrickNumber source, BrickNumber brick)
+{
+    return !(member_of(replica, source)->progress.unreachable & brick_bit(brick));
+}
+
 static BrickNumber best_source(Replica *replica, BrickNumber brick)
 {
     const Member *member = member_of(replica, brick);
@@ -95,7 +100,7 @@ static BrickNumber best_source(Replica *replica, BrickNumber brick)
         if (source == brick || (member->useless_sources & brick_bit(source)) ||
             member_of(replica, source)->progress.held < replica->positions.released)
             continue;
-        if (!(member_of(replica, source)->progress.unreachable & brick_bit(brick)))
+        if (can_reach(replica, source, brick))
             return source;
         fallback = fallback ? fallback : source;
     }
@@ -117,7 +122,26 @@ void order_catch_up(Replica *replica, BrickNumber brick)
     send_to(replica, brick,
             &(Message){.type = MESSAGE_CATCH_UP,
                        .stream = replica->terms.id,
-                       .catch_up = {replica->token, source, marks_of(replica)}});
+                       .catch_up = {replica->token, can_reach(replica, source, brick) ? source : 0,
+                                    marks_of(replica)}});
+}
+
+// For a brick that no source can reach.
+void relay_pull(Replica *replica, BrickNumber from, const Message *message)
+{
+    Message onward = *message;
+    if (message->type == MESSAGE_PULL) {
+        BrickNumber source = best_source(replica, from);
+        onward.ballot = from;
+        if (source)
+            send_to(replica, source, &onward);
+    } else if (message->ballot >= 1 && message->ballot <= replica->config.bricks) {
+        BrickNumber brick = (BrickNumber)message->ballot;
+        onward.pulled.forgotten = false;
+        send_to(replica, brick, &onward);
+        if (message->pulled.forgotten)
+            on_stuck(replica, brick, from);
+    }
 }
 
 void admit_if_caught_up(Replica *replica, BrickNumber brick)

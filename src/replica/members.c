@@ -49,10 +49,22 @@ bool replica_can_commit(const Replica *replica)
     return brick_set_size(replica->in_service) >= replica->plan.commits;
 }
 
+// A brick that is catching up will store all that is written meanwhile.
+static BrickSet storing_bricks(const Replica *replica)
+{
+    BrickSet bricks = replica->in_service;
+    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks)) {
+        const Member *member = &replica->members[brick - 1];
+        if (member->state == MEMBER_CATCHING_UP && member->progress.verifier != 0)
+            bricks |= brick_bit(brick);
+    }
+    return bricks;
+}
+
 static unsigned bricks_on_filesystem(const Replica *replica, uint64_t filesystem)
 {
     unsigned count = 0;
-    FOR_EACH_BRICK (brick, replica->in_service)
+    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
         count += replica->members[brick - 1].progress.space.filesystem == filesystem;
     return MAX(count, 1);
 }
@@ -60,7 +72,7 @@ static unsigned bricks_on_filesystem(const Replica *replica, uint64_t filesystem
 Space replica_space(const Replica *replica)
 {
     Space least = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, 0};
-    FOR_EACH_BRICK (brick, replica->in_service) {
+    FOR_EACH_BRICK (brick, storing_bricks(replica)) {
         Space space = replica->members[brick - 1].progress.space;
         unsigned sharers = bricks_on_filesystem(replica, space.filesystem);
         least.total_bytes = MIN(least.total_bytes, space.total_bytes / sharers);

@@ -28,7 +28,9 @@ void opening_receive(Replica *replica, BrickNumber from, const Message *message)
             member->welcome = message->welcome;
     } else if (message->type == MESSAGE_OPENED) {
         if (round_take_reply(replica, from, MESSAGE_OPEN, message))
-            member->progress = message->progress;
+            member->progress = (Progress){.verifier = message->progress.verifier,
+                                          .space = message->progress.space,
+                                          .unreachable = message->progress.unreachable};
     } else if (message->type == MESSAGE_REFUSED) {
         if (!round_take_reply(replica, from, MESSAGE_OPEN, message))
             return;

@@ -3,13 +3,19 @@
 
 #include <errno.h>
 
+// A brick drops answers that its queue cannot take, so further reads wait here.
+#define MAX_ASKED_BYTES (8 * MIB)
+#define LIST_ANSWER_BYTES (64 * KIB)
+
 struct Read {
     GList link;
     Question question;
     ReadDone *done;
     void *context;
     BrickNumber brick;
-    Nanos asked_at;
+    uint64_t bytes; // its part of `asked_bytes`; 0 until it is first sent
+    uint64_t turn;  // a brick answers in this order
+    Nanos asked_at; // or when the brick last answered an earlier read
     BrickSet asked;
     BrickSet unable;
 };
@@ -25,12 +31,23 @@ void reading_clear(Replica *replica)
     g_hash_table_unref(replica->reading.by_tag);
 }
 
+static bool take_room(Reading *reading, Read *read)
+{
+    const Query *query = &read->question.query;
+    uint64_t bytes = query->type == QUERY_READ ? MAX(query->limit, 1) : LIST_ANSWER_BYTES;
+    if (read->bytes == 0 && reading->asked_bytes < MAX_ASKED_BYTES) {
+        read->bytes = bytes;
+        reading->asked_bytes += bytes;
+    }
+    return read->bytes > 0;
+}
+
 // False if no brick can answer.
 static bool ask_next_brick(Replica *replica, Read *read)
 {
     BrickSet able = replica->in_service & ~read->unable;
     // While every able brick's link is down, the read waits for one to come back.
-    if (able && !(able & replica->routed)) {
+    if (able && (!(able & replica->routed) || !take_room(&replica->reading, read))) {
         read->brick = 0;
         return true;
     }
@@ -42,6 +59,7 @@ static bool ask_next_brick(Replica *replica, Read *read)
         if (!(able & ~read->asked & brick_bit(brick)))
             continue;
         read->brick = brick;
+        read->turn = ++replica->reading.last_turn;
         read->asked |= brick_bit(brick);
         read->asked_at = replica->clock->steady;
         replica->reading.check_at =
@@ -74,6 +92,9 @@ Read *replica_read(Replica *replica, const Query *query, ReadDone *done, void *c
 
 void replica_cancel_read(Replica *replica, Read *read)
 {
+    if (replica->reading.asked_bytes >= MAX_ASKED_BYTES)
+        replica->reading.check_at = replica->clock->steady;
+    replica->reading.asked_bytes -= read->bytes;
     g_queue_unlink(&replica->reading.reads, &read->link);
     g_hash_table_remove(replica->reading.by_tag, &read->question.tag);
     if (replica->reading.reads.length == 0)
@@ -86,12 +107,24 @@ static void finish(Replica *replica, Read *read, GBytes *answer)
     replica_cancel_read(replica, read);
 }
 
+// On a slow link answers queue up. Those behind one that has come are not late.
+static void note_answer(Replica *replica, BrickNumber from, const Read *answered)
+{
+    Nanos now = replica->positions.answered_at = replica->clock->steady;
+    for (GList *link = answered->link.next; link && from == answered->brick; link = link->next) {
+        Read *read = link->data;
+        if (read->brick == from && read->turn > answered->turn)
+            read->asked_at = now;
+    }
+}
+
 void on_answer(Replica *replica, BrickNumber from, const Message *message)
 {
     Read *read = g_hash_table_lookup(replica->reading.by_tag, &message->answer.tag);
     if (!read)
         return;
     if (message->answer.error == 0 && message->payload) {
+        note_answer(replica, from, read);
         finish(replica, read, message->payload);
         return;
     }

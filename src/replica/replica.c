@@ -112,6 +112,9 @@ void replica_receive(Replica *replica, BrickNumber from, const Message *message)
         lose_members(replica, brick_bit(from), MEMBER_FAILED, reason);
     } else if (replica->state == REPLICA_OPENING) {
         opening_receive(replica, from, message);
+    } else if (replica->state == REPLICA_OPEN &&
+               (message->type == MESSAGE_PULL || message->type == MESSAGE_PULLED)) {
+        relay_pull(replica, from, message);
     } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id) {
         receive_while_open(replica, from, message);
     } else if (replica->state == REPLICA_ENDING &&

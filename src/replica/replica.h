@@ -19,7 +19,8 @@ typedef struct Positions {
     BlockNumber confirmed;
     BlockNumber committed;
     BlockNumber released;
-    Nanos moved_at; // when `committed` or `released` last did
+    Nanos moved_at;    // when `committed` or `released` last rose
+    Nanos answered_at; // when a read last was
 } Positions;
 
 // What the open stream's blocks must keep to.

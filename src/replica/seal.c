@@ -134,7 +134,7 @@ SealResult seal_advance(Seal *seal, Position *end)
     if (seal->step == STEP_FENCE && complete) {
         if (!seal->end_stands && seal->best_accepted == 0)
             seal->end = tail_longest_run(seal->tail);
-        tail_spare_the_distant(seal->tail);
+        tail_spare_the_distant(seal->tail, seal->end);
         seal->step = STEP_COPY;
     }
 

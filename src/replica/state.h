@@ -53,6 +53,8 @@ typedef struct Reading {
     GQueue reads; // oldest first
     GHashTable *by_tag;
     uint64_t last_tag;
+    uint64_t last_turn;
+    uint64_t asked_bytes; // that the answers on their way may hold
     Nanos check_at;
 } Reading;
 
@@ -105,6 +107,7 @@ void review_members(Replica *replica, bool pressed);
 // After a change of routes, sends again whatever that has lost.
 void mend_routes(Replica *replica);
 void order_catch_up(Replica *replica, BrickNumber brick);
+void relay_pull(Replica *replica, BrickNumber from, const Message *message);
 void admit_if_caught_up(Replica *replica, BrickNumber brick);
 void on_stuck(Replica *replica, BrickNumber brick, BlockNumber source);
 Position kept_position(const Replica *replica);

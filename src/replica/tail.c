@@ -25,6 +25,7 @@ struct Tail {
     BlockNumber furthest_applied;
     GHashTable *listed;
     BlockNumber last_begun;
+    bool moved; // since the last repeat
     Copy copies[COPIES_AT_ONCE];
 };
 
@@ -120,13 +121,21 @@ static bool keep_fetching(Tail *tail, Copy *copy)
     return true;
 }
 
+static bool is_only_source(const Tail *tail, BrickNumber brick, BlockNumber end)
+{
+    for (BlockNumber number = tail->furthest_applied + 1; number <= end; number++)
+        if ((holders_of(tail, number) & tail->replica->in_service) == brick_bit(brick))
+            return true;
+    return false;
+}
+
 // A remote brick can catch up after the mount has begun, so a long way is not gone here.
-void tail_spare_the_distant(Tail *tail)
+void tail_spare_the_distant(Tail *tail, BlockNumber end)
 {
     Replica *replica = tail->replica;
     FOR_EACH_BRICK (brick, replica->in_service)
         if (tail->applied[brick - 1] + MAX_BLOCKS_TO_COPY < tail->furthest_applied &&
-            links_health(replica->links, brick).remote &&
+            links_health(replica->links, brick).remote && !is_only_source(tail, brick, end) &&
             brick_set_size(replica->in_service) > majority_of(replica->config.bricks))
             drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
                          "it has much to catch up on");
@@ -152,10 +161,12 @@ void tail_receive(Tail *tail, BrickNumber from, const Message *message)
         if (copy->number != message->number || !is_running(tail, copy))
             continue;
         if (message->type == MESSAGE_COPIED) {
+            tail->moved |= (copy->lacking & brick_bit(from)) != 0;
             copy->lacking &= ~brick_bit(from);
         } else if (!message->block) {
             copy->sources &= ~brick_bit(from);
         } else {
+            tail->moved |= !copy->fetched;
             copy->fetched = true;
             Message onward = request_of(tail, MESSAGE_COPY);
             onward.block = message->block;
@@ -165,8 +176,13 @@ void tail_receive(Tail *tail, BrickNumber from, const Message *message)
     }
 }
 
+// On a slow link, to ask again while blocks still arrive would only lengthen the queue.
 void tail_repeat(Tail *tail)
 {
+    bool moved = tail->moved;
+    tail->moved = false;
+    if (moved)
+        return;
     for (Copy *copy = tail->copies; copy < tail->copies + COPIES_AT_ONCE; copy++)
         copy->asked = 0;
 }

@@ -2,8 +2,10 @@
 
 #include "base/log.h"
 #include "brick/disk/directory.h"
+#include "brick/disk/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 static bool mark_unusable(ServedBrick *served, const char *problem, GError **error)
@@ -13,7 +15,7 @@ static bool mark_unusable(ServedBrick *served, const char *problem, GError **err
     return fail(error, ENODEV, "brick %s %s", served->path, problem);
 }
 
-static bool open_brick(ServedBrick *served, GError **error)
+static bool start_brick(ServedBrick *served, GError **error)
 {
     const Identity *identity = &served->presence.probe.identity;
     g_autofree char *note = g_strdup_printf("%ld mwfs-brick", (long)getpid());
@@ -27,7 +29,7 @@ static bool open_brick(ServedBrick *served, GError **error)
         served->hosted = hosted_brick_open(served->reactor, served->path, config, &cause);
     }
     if (!served->hosted) {
-        served_brick_close(served);
+        descriptor_close(g_steal_fd(&served->lock));
         g_autofree char *problem =
             cause->code == EBUSY
                 ? g_strdup_printf("is in use by process %s; stop that first", holder ? holder : "?")
@@ -50,7 +52,7 @@ bool served_brick_refresh(ServedBrick *served, GError **error)
     served->presence.problem[0] = '\0';
     if (why)
         return mark_unusable(served, why->message, error);
-    return served->presence.probe.finding == FOUND_EMPTY || open_brick(served, error);
+    return served->presence.probe.finding == FOUND_EMPTY || start_brick(served, error);
 }
 
 bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error)
@@ -65,11 +67,24 @@ bool served_brick_format(ServedBrick *served, const Identity *identity, GError *
     return served_brick_refresh(served, error);
 }
 
+// A directory takes only a shared lock, and leaves no file behind for it; so each daemon takes one
+// and then looks for another's.
+bool served_brick_mark(ServedBrick *served, GError **error)
+{
+    struct flock own = {.l_type = F_RDLCK};
+    struct flock other = {.l_type = F_WRLCK};
+    served->marker = open_brick(served->path);
+    if (fcntl(served->marker, F_OFD_SETLK, &own) == 0 &&
+        fcntl(served->marker, F_OFD_GETLK, &other) == 0 && other.l_type != F_UNLCK)
+        return fail(error, EBUSY, "brick %s is in use by another mwfs-brick; stop that first",
+                    served->path);
+    return true;
+}
+
 void served_brick_close(ServedBrick *served)
 {
     g_clear_pointer(&served->hosted, hosted_brick_close);
     g_clear_pointer(&served->mesh, mesh_free);
-    if (served->lock >= 0)
-        close(served->lock);
-    served->lock = -1;
+    descriptor_close(g_steal_fd(&served->lock));
+    descriptor_close(g_steal_fd(&served->marker));
 }

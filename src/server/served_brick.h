@@ -13,6 +13,7 @@ typedef struct ServedBrick {
     Links links; // what the brick sends with
     Presence presence;
     int lock;
+    int marker;          // shows other daemons that the directory is served, even while it is empty
     HostedBrick *hosted; // NULL, like `mesh`, until it is a brick
     Mesh *mesh;
 } ServedBrick;
@@ -22,4 +23,6 @@ typedef struct ServedBrick {
 bool served_brick_refresh(ServedBrick *served, GError **error);
 // Makes it a brick if it is still empty.
 bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error);
+// Fails if another daemon serves the directory.
+bool served_brick_mark(ServedBrick *served, GError **error);
 void served_brick_close(ServedBrick *served);

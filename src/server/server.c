@@ -173,12 +173,6 @@ static void on_join(Caller *caller, const Message *message)
         link_send_greeting(caller->link, MESSAGE_BUSY, tenant_encode(holder));
 }
 
-static bool fellow_may_send(MessageType type)
-{
-    return type == MESSAGE_BLOCK || type == MESSAGE_CONFIRM || type == MESSAGE_PULL ||
-           type == MESSAGE_PULLED;
-}
-
 static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *message)
 {
     Caller *caller = context;
@@ -273,13 +267,14 @@ Server *server_new(const ServerConfig *config, GError **error)
                    .path = config->path,
                    .trust = config->trust,
                    .links = {send_to_peer, server, health_of_peer},
-                   .lock = -1},
+                   .lock = -1,
+                   .marker = -1},
         .tenant_peer = FIRST_MOUNT_PEER,
     };
     Presence *presence = &server->served.presence;
     g_strlcpy(presence->advertised, config->advertised ? config->advertised : "",
               sizeof presence->advertised);
-    if (refresh(server, error))
+    if (refresh(server, error) && served_brick_mark(&server->served, error))
         server->acceptor =
             acceptor_new(config->reactor, &config->address, on_accepted, server, error);
     if (!server->acceptor)

@@ -40,7 +40,7 @@ typedef enum MessageType {
     // Catching up from another brick's journal
     MESSAGE_CATCH_UP, // catch_up; the reply is MESSAGE_PROGRESS or MESSAGE_STUCK
     MESSAGE_STUCK,    // number: the source brick, which no longer has what is needed
-    MESSAGE_PULL,     // number
+    MESSAGE_PULL,     // number; when the mount relays it, `ballot` is the brick that asks
     MESSAGE_PULLED,   // pulled, and `block` if the brick has it and knows it to be committed
     // Setting a link up. The core never sees these; wire/greeting.h has their payloads.
     MESSAGE_INTRODUCE, // an Introduction
@@ -118,8 +118,8 @@ typedef struct Progress {
 } Progress;
 
 typedef struct CatchUp {
-    uint64_t owner; // as in MESSAGE_OPEN
-    BrickNumber source;
+    uint64_t owner;     // as in MESSAGE_OPEN
+    BrickNumber source; // 0: pull through the mount
     Marks marks;
 } CatchUp;
 

@@ -136,3 +136,15 @@ def test_an_append_follows_one_whose_caller_was_killed(volume):
         log.write(b"later")
     volume.remount()
     assert (volume.path / "file").read_bytes()[MIB:] == b"newlater"
+
+
+@pytest.mark.parametrize("option", ["dirsync", "sync"])
+def test_a_mkdir_waits_for_the_disks_with(new_volume, bricks_on_disks, option):
+    volume = new_volume(f"confirms=2,{option}", bricks_on_disks()).mount()
+    volume.sync()
+    with frozen(volume.bricks):
+        change = Child(os.mkdir, volume.path / "directory")
+        volume.wait_for_waiting_calls()
+    change.result()
+    stream = volume.status()["stream"]
+    assert stream["committed"] == stream["sent"]
