@@ -359,6 +359,11 @@ void link_send(Link *link, const Message *message)
         link_speed_note_sent(&link->speed, bulk_bytes, now(link));
 }
 
+void link_set_silence(Link *link, Nanos silence)
+{
+    link->config.silence = silence;
+}
+
 LinkHealth link_health(const Link *link)
 {
     return (LinkHealth){.remote = true,

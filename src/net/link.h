@@ -44,6 +44,7 @@ void link_free(Link *link);
 // Only once it has opened. Holds references, and copies no block or payload. A message with a block
 // or payload is dropped if `queue_bytes` are queued already; any other only far beyond that.
 void link_send(Link *link, const Message *message);
+void link_set_silence(Link *link, Nanos silence);
 LinkHealth link_health(const Link *link);
 // The other end's address, for the log.
 const char *link_peer_name(const Link *link);

@@ -121,6 +121,8 @@ void mesh_set_address(Mesh *mesh, BrickNumber member, const char *address)
 
 void mesh_set_inbound(Mesh *mesh, BrickNumber member, Link *link)
 {
+    if (link)
+        link_set_silence(link, MESH_SILENCE);
     mesh->fellows[member - 1].inbound = link;
     mesh->events.links_changed(mesh->events.context);
 }

@@ -1,5 +1,6 @@
 """Bricks that freeze, die and return while a mount uses them."""
 
+import mmap
 import os
 import signal
 
@@ -142,3 +143,35 @@ def test_a_bricks_memory_is_bounded_while_its_peer_is_frozen(new_remote_volume):
         assert max(brick.peak_memory_bytes() for brick in working) < 192 * MIB
         assert states(volume)[:2] == ["in-service"] * 2
         frozen.kill()
+
+
+def test_a_brick_that_no_peer_can_reach_catches_up_through_the_mount(new_remote_volume, new_brick,
+                                                                     key, scratch):
+    flags = ["--key", key, "--advertise", f"unix:{scratch}/nobody-listens"]
+    bricks = [new_brick(flags=flags).start() for _ in range(3)]
+    volume = new_remote_volume("brick-timeout=1s,commit-buffer=2M", bricks).mount()
+    bricks[2].kill()
+    (volume.path / "file").write_bytes(DATA[:6 * MIB])
+    volume.sync()
+    bricks[2].start()
+    assert verify_once_healed(volume)["file"]["size"] == 6 * MIB
+
+
+def test_many_reads_at_once_lose_no_answer(new_remote_volume, new_brick):
+    """A lost answer is asked for again after brick-timeout, which is longer than the test may."""
+    volume = new_remote_volume("confirms=1", [new_brick("unix").start()]).mount()
+    (volume.path / "file").write_bytes(DATA)
+    volume.remount()
+    os.stat(volume.path / "file")
+
+    def reads_well(offset):
+        with opened(volume.path / "file", os.O_RDONLY | os.O_DIRECT) as fd:
+            into = mmap.mmap(-1, MIB)
+            return os.preadv(fd, [into], offset) == MIB and into[:] == DATA[offset:][:MIB]
+
+    with stopped(volume.bricks):
+        readers = [Child(reads_well, number % 16 * MIB) for number in range(64)]
+        volume.wait_for_waiting_calls(64)
+    with volume.daemon.stopped():
+        assert_stays(lambda: all(reader.running() for reader in readers), "answers queue up")
+    assert all(reader.result() for reader in readers)
