@@ -1,4 +1,4 @@
-install_man('mwfs.8', 'mwfsctl.8')
+install_man('mwfs.8', 'mwfs-brick.8', 'mwfsctl.8')
 
 # For the test that compares the manuals with the programs.
 manuals = declare_dependency(
