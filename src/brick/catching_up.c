@@ -101,6 +101,14 @@ void pull_if_needed(Brick *brick)
     }
 }
 
+// A pull may be answered long after the brick has got what it asked for in another way.
+static bool is_still_needed(Brick *brick, BlockNumber number)
+{
+    if (number == 0)
+        return !current_stream(brick)->ended;
+    return number > brick->holding.applied && !holding_find(&brick->holding, number);
+}
+
 void on_pulled(Brick *brick, PeerId from, const Message *reply)
 {
     Pulling *pulling = &brick->pulling;
@@ -117,7 +125,7 @@ void on_pulled(Brick *brick, PeerId from, const Message *reply)
     if (reply->block && reply->block->position.block <= stream->committed) {
         pulling->heard_at = brick->config.clock->steady;
         take_block(brick, from, reply);
-    } else if (pulled->forgotten) {
+    } else if (pulled->forgotten && is_still_needed(brick, pulled->number)) {
         brick_send(brick, pulling->mount,
                    (Message){.type = MESSAGE_STUCK, .stream = pulling->target, .number = from});
     }

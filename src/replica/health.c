@@ -62,6 +62,7 @@ static void review_outsider(Replica *replica, Member *member, LinkHealth link)
 void review_members(Replica *replica, bool pressed)
 {
     BrickSet routed_before = replica->routed;
+    BrickSet in_service_before = replica->in_service;
     replan(replica);
     FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks)) {
         LinkHealth link = links_health(replica->links, brick);
@@ -72,6 +73,8 @@ void review_members(Replica *replica, bool pressed)
     }
     if (replica->routed != routed_before)
         mend_routes(replica);
+    else if (replica->in_service != in_service_before)
+        reroute_reads(replica);
 }
 
 void mend_routes(Replica *replica)
@@ -126,6 +129,15 @@ void order_catch_up(Replica *replica, BrickNumber brick)
                                     marks_of(replica)}});
 }
 
+// A pull may be answered long after the brick has got its block in another way.
+static bool is_still_needed(Replica *replica, BrickNumber brick, const Message *reply)
+{
+    const Progress *progress = &member_of(replica, brick)->progress;
+    if (reply->stream != replica->terms.id)
+        return progress->verifier == 0;
+    return reply->pulled.number > progress->held;
+}
+
 // For a brick that no source can reach.
 void relay_pull(Replica *replica, BrickNumber from, const Message *message)
 {
@@ -139,7 +151,7 @@ void relay_pull(Replica *replica, BrickNumber from, const Message *message)
         BrickNumber brick = (BrickNumber)message->ballot;
         onward.pulled.forgotten = false;
         send_to(replica, brick, &onward);
-        if (message->pulled.forgotten)
+        if (message->pulled.forgotten && is_still_needed(replica, brick, message))
             on_stuck(replica, brick, from);
     }
 }
@@ -159,6 +171,7 @@ void admit_if_caught_up(Replica *replica, BrickNumber brick)
     forget_holder(replica, brick);
     replan(replica);
     probe_members(replica);
+    reroute_reads(replica);
 }
 
 void on_stuck(Replica *replica, BrickNumber brick, BlockNumber source)

@@ -110,9 +110,18 @@ void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut)
         cluster_cut_link(cluster, brick, other, cut);
 }
 
+void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape)
+{
+    for (unsigned i = 0; i < cluster->mounts->len; i++)
+        network_shape_link(cluster->network, brick, FIRST_MOUNT_PEER + i, shape);
+    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick))
+        network_shape_link(cluster->network, brick, other, shape);
+}
+
 void cluster_connect_mount(Mount *mount, BrickNumber brick)
 {
     TRACE(mount->cluster->world, "mount %u reaches brick %u", mount->peer, brick);
+    cluster_start_brick(mount->cluster, brick);
     mount->reachable |= brick_bit(brick);
     reset_link(mount->cluster, brick, mount->peer, &mount->link_news);
 }

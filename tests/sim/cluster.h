@@ -62,14 +62,15 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable);
 // As kill -9.
 void cluster_kill_mount(Mount *mount);
 BrickSet mount_bricks_in_service(const Mount *mount);
-// Gives the mount a link to a remote brick that it has started without.
+// Gives the mount a link to a remote brick that it has started without, and starts that too.
 void cluster_connect_mount(Mount *mount, BrickNumber brick);
 
 // A link is down while it is cut, and while a brick at either end is. What is on it is lost, and
 // both ends are told. `other` is a brick or EVERY_MOUNT. Links within a process cannot be cut.
 #define EVERY_MOUNT 0
 void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut);
-// All of the brick's links.
+// These two are of all the brick's links.
+void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape);
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut);
 
 void cluster_start_brick(Cluster *cluster, BrickNumber number);

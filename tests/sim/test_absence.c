@@ -5,9 +5,13 @@
 #define ALL_THREE 0x7
 #define FIRST_TWO 0x3
 
+// The other bricks meet it again before the mount does, so that it need not pull through the mount.
 static void isolate(BrickNumber brick, bool cut)
 {
-    SIM_ACT(sim, cluster_isolate_brick(sim->cluster, brick, cut));
+    FOR_EACH_BRICK (other, ALL_THREE & ~brick_bit(brick))
+        SIM_ACT(sim, cluster_cut_link(sim->cluster, brick, other, cut));
+    sim_run_for(sim, cut ? 0 : 2 * LINK_TIME);
+    SIM_ACT(sim, cluster_cut_link(sim->cluster, brick, EVERY_MOUNT, cut));
     sim_run_for(sim, 0);
 }
 
@@ -162,6 +166,74 @@ START_TEST(a_brick_pulls_from_a_peer_that_it_can_reach)
 }
 END_TEST
 
+START_TEST(a_brick_that_no_peer_reaches_pulls_through_the_mount)
+{
+    ObjectId file = begin_with_file(forgetful_config());
+    isolate(3, true);
+    write_for(file, 4 * SECOND);
+    SIM_ACT(sim, cluster_cut_link(sim->cluster, 3, EVERY_MOUNT, false));
+    await_return(3);
+    ck_assert_uint_gt(count_sent(MESSAGE_PULLED, EVERY_MOUNT, 3), 0);
+}
+END_TEST
+
+// The journals have dropped the block by then. In the second run the mount relays the pulls.
+START_TEST(a_late_pull_does_not_put_a_brick_behind)
+{
+    ObjectId file = begin_with_file(forgetful_config());
+    isolate(3, true);
+    write_for(file, 4 * SECOND);
+    isolate(3, false);
+    await_return(3);
+    write_for(file, SECOND);
+    scene_settle();
+    Message pull = {.type = MESSAGE_PULL, .stream = scene_status().replica.stream, .number = 3};
+    FOR_EACH_BRICK (source, FIRST_TWO) {
+        network_send(sim->cluster->network,
+                     (Envelope){3, _i ? sim->kernel->mount->peer : source, &pull});
+        sim_run_for(sim, 10 * LINK_TIME);
+    }
+    ck_assert_int_eq(member_status(3).state, MEMBER_IN_SERVICE);
+}
+END_TEST
+
+START_TEST(a_waiting_read_goes_to_a_brick_that_has_just_returned)
+{
+    ObjectId file = begin_with_file(forgetful_config());
+    isolate(3, true);
+    write_for(file, 4 * SECOND);
+    scene_settle();
+    isolate(3, false);
+    FOR_EACH_BRICK (brick, FIRST_TWO)
+        SIM_ACT(sim, cluster_cut_link(sim->cluster, brick, EVERY_MOUNT, true));
+    sim_run_for(sim, 0);
+    Syscall *read = sim_submit(sim, (Call){CALL_READ, .id = file, .range = {0, 32 * KIB}});
+    ck_assert(read->live);
+    sim_run_for(sim, SECOND + scene_config().replica.brick_timeout);
+    ck_assert_int_eq(member_status(3).state, MEMBER_IN_SERVICE);
+    ck_assert(!read->live);
+    isolate(1, false);
+}
+END_TEST
+
+START_TEST(a_mount_that_opens_without_a_brick_that_it_needs_commits_once_that_joins)
+{
+    ClusterConfig config = scene_config();
+    config.replica.confirms = config.replica.min_confirms = 3;
+    begin_with_file(config);
+    sim_kill_mount(sim);
+    isolate(3, true);
+    scene_remount(ALL_THREE);
+    ck_assert_int_eq(sim_await(sim, scene_make_numbered(ROOT_ID, 1))->error, 0);
+    Syscall *fsync = scene_fsync();
+    sim_run_for(sim, SECOND);
+    ck_assert(fsync->live);
+    isolate(3, false);
+    await_return(3);
+    ck_assert(!fsync->live);
+}
+END_TEST
+
 START_TEST(a_brick_is_behind_when_no_journal_has_what_it_needs)
 {
     ClusterConfig config = forgetful_config();
@@ -185,10 +257,7 @@ START_TEST(a_brick_that_cannot_keep_up_is_shed)
     ClusterConfig config = scene_config();
     config.wb.commit_buffer_bytes = MIB;
     ObjectId file = begin_with_file(config);
-    PeerId peers[] = {1, 2, sim->kernel->mount->peer};
-    for (unsigned i = 0; i < G_N_ELEMENTS(peers); i++)
-        network_shape_link(sim->cluster->network, 3, peers[i],
-                           (LinkShape){.bytes_per_second = MIB});
+    cluster_shape_links(sim->cluster, 3, (LinkShape){.bytes_per_second = MIB});
     Nanos began = scene_now();
     for (unsigned i = 0; i < 100; i++)
         write_confirmed(file, 100 * KIB);
@@ -211,6 +280,10 @@ void add_tests(TCase *tests)
                         G_N_ELEMENTS(streams_missed));
     tcase_add_loop_test(tests, a_brick_that_restarts_while_it_catches_up_goes_on, 0, 8);
     tcase_add_test(tests, a_brick_pulls_from_a_peer_that_it_can_reach);
+    tcase_add_test(tests, a_brick_that_no_peer_reaches_pulls_through_the_mount);
+    tcase_add_loop_test(tests, a_late_pull_does_not_put_a_brick_behind, 0, 2);
+    tcase_add_test(tests, a_waiting_read_goes_to_a_brick_that_has_just_returned);
+    tcase_add_test(tests, a_mount_that_opens_without_a_brick_that_it_needs_commits_once_that_joins);
     tcase_add_loop_test(tests, a_brick_is_behind_when_no_journal_has_what_it_needs, 0, 2);
     tcase_add_test(tests, a_brick_that_cannot_keep_up_is_shed);
 }

@@ -3,34 +3,35 @@
 #include "check_main.h"
 #include "load.h"
 
+#include <errno.h>
+
 static const LinkShape fast = {.bytes_per_second = 100 * MIB};
 static const LinkShape slow = {.bytes_per_second = 5 * MIB};
 
-static void shape_links(BrickNumber brick, LinkShape shape)
-{
-    network_shape_link(sim->cluster->network, brick, sim->kernel->mount->peer, shape);
-    FOR_EACH_BRICK (other, cluster_bricks(sim->cluster) & ~brick_bit(brick))
-        network_shape_link(sim->cluster->network, brick, other, shape);
-}
+// With three bricks the other entry has no duty, so the mount has to fill a gap.
+static const struct {
+    unsigned bricks;
+    bool only_falls_silent;
+    Nanos longest_wait;
+} entry_losses[] = {{4, false, 4 * LINK_TIME}, {4, true, 4 * LINK_TIME}, {3, false, 6 * LINK_TIME}};
 
-// In the first run it dies, and in the second it only falls silent.
 START_TEST(with_two_entries_the_loss_of_one_causes_no_pause)
 {
     ClusterConfig config = scene_config();
     config.replica.redundancy = 2;
-    config.replica.bricks = 4;
+    config.replica.bricks = entry_losses[_i].bricks;
     scene_begin(config);
     ObjectId file = scene_settled_file("a");
     Nanos began = scene_now();
     scene_write(file, 0, 100, 0);
     Syscall *flush = sim_submit(sim, (Call){CALL_FLUSH, .id = file});
     BrickNumber entry = mount_sent(MESSAGE_BLOCK, 0)->to;
-    if (_i == 0)
+    if (!entry_losses[_i].only_falls_silent)
         SIM_ACT(sim, cluster_crash_brick(sim->cluster, entry, false));
     else
         network_hold(sim->cluster->network, entry);
     sim_await(sim, flush);
-    ck_assert_int_le(scene_now() - began, 4 * LINK_TIME);
+    ck_assert_int_le(scene_now() - began, entry_losses[_i].longest_wait);
     ck_assert_int_le(write_for(file, SECOND), 4 * LINK_TIME);
     network_release(sim->cluster->network, entry);
 }
@@ -40,9 +41,9 @@ START_TEST(a_slow_brick_is_no_entry_and_comes_last_in_the_chain)
 {
     scene_begin(scene_config());
     ObjectId file = scene_settled_file("a");
-    shape_links(2, fast);
-    shape_links(3, fast);
-    shape_links(1, slow);
+    cluster_shape_links(sim->cluster, 2, fast);
+    cluster_shape_links(sim->cluster, 3, fast);
+    cluster_shape_links(sim->cluster, 1, slow);
     for (unsigned i = 0; i < 20; i++)
         scene_write(file, i * 100 * KIB, 100 * KIB, 0);
     sim_check_stores(sim);
@@ -57,13 +58,13 @@ END_TEST
 START_TEST(ranks_follow_latency)
 {
     scene_begin(scene_config());
-    shape_links(2, (LinkShape){.delay = 3 * MILLISECOND});
-    shape_links(1, (LinkShape){.delay = 30 * MILLISECOND});
+    cluster_shape_links(sim->cluster, 2, (LinkShape){.delay = 3 * MILLISECOND});
+    cluster_shape_links(sim->cluster, 1, (LinkShape){.delay = 30 * MILLISECOND});
     sim_run_for(sim, 90 * SECOND);
     ck_assert_uint_eq(member_status(3).rank, 1);
     ck_assert_uint_eq(member_status(2).rank, 2);
     ck_assert_uint_eq(member_status(1).rank, 3);
-    shape_links(1, (LinkShape){0});
+    cluster_shape_links(sim->cluster, 1, (LinkShape){0});
     sim_run_for(sim, 3 * SECOND);
     ck_assert_uint_eq(member_status(1).rank, 1);
 }
@@ -125,6 +126,25 @@ START_TEST(a_read_waits_while_all_links_are_down)
 }
 END_TEST
 
+START_TEST(a_read_fails_once_the_only_brick_that_could_answer_leaves_service)
+{
+    Syscall *read = begin_uncached_read();
+    sim->kernel->excused_error = EIO;
+    fake_disk_fail_next(cluster_disk(sim->cluster, 2), JOB_QUERY);
+    fake_disk_fail_next(cluster_disk(sim->cluster, 3), JOB_QUERY);
+    network_drop_all(sim->cluster->network);
+    sim_run_for(sim, 10 * MILLISECOND);
+    SIM_ACT(sim, cluster_cut_link(sim->cluster, 1, EVERY_MOUNT, true));
+    sim_run_for(sim, 500 * MILLISECOND);
+    ck_assert(read->live);
+    // News of a link shifts the probes, so that the brick leaves after the read's own time-out.
+    SIM_ACT(sim, cluster_cut_link(sim->cluster, 2, EVERY_MOUNT, false));
+    sim_run_for(sim, 4 * SECOND);
+    ck_assert(!read->live);
+    ck_assert_int_eq(read->error, EIO);
+}
+END_TEST
+
 static BlockNumber withheld;
 
 static bool withhold_a_block_from_brick_3(G_GNUC_UNUSED void *context, Envelope envelope)
@@ -158,11 +178,13 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
-    tcase_add_loop_test(tests, with_two_entries_the_loss_of_one_causes_no_pause, 0, 2);
+    tcase_add_loop_test(tests, with_two_entries_the_loss_of_one_causes_no_pause, 0,
+                        G_N_ELEMENTS(entry_losses));
     tcase_add_test(tests, a_slow_brick_is_no_entry_and_comes_last_in_the_chain);
     tcase_add_test(tests, ranks_follow_latency);
     tcase_add_loop_test(tests, the_mount_sends_the_copy_that_a_broken_pair_cannot, 0, 2);
     tcase_add_test(tests, a_read_fails_over_at_once);
     tcase_add_test(tests, a_read_waits_while_all_links_are_down);
+    tcase_add_test(tests, a_read_fails_once_the_only_brick_that_could_answer_leaves_service);
     tcase_add_loop_test(tests, what_a_brick_holds_in_memory_is_bounded, 0, 2);
 }
