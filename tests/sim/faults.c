@@ -36,6 +36,47 @@ static void release_links(Cluster *cluster, BrickNumber brick)
     network_release(cluster->network, brick);
 }
 
+static void isolate(Cluster *cluster, BrickNumber brick)
+{
+    cluster_isolate_brick(cluster, brick, true);
+}
+
+static void cut_from_mounts(Cluster *cluster, BrickNumber brick)
+{
+    cluster_cut_link(cluster, brick, EVERY_MOUNT, true);
+}
+
+static void cut_from_some_bricks(Cluster *cluster, BrickNumber brick)
+{
+    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick)) {
+        if (random_chance(cluster->world, 50))
+            cluster_cut_link(cluster, brick, other, true);
+    }
+}
+
+static void mend_links(Cluster *cluster, BrickNumber brick)
+{
+    const Host *host = &cluster->hosts[brick - 1];
+    if (host->cut_from_mounts)
+        cluster_cut_link(cluster, brick, EVERY_MOUNT, false);
+    FOR_EACH_BRICK (other, host->cut_from)
+        cluster_cut_link(cluster, brick, other, false);
+}
+
+// A link is slow only beside others whose speed is known.
+static void speed_up_links(Cluster *cluster, G_GNUC_UNUSED BrickNumber brick)
+{
+    FOR_EACH_BRICK (each, cluster_bricks(cluster) & ~cluster->config.inside_mount)
+        cluster_shape_links(cluster, each, (LinkShape){.bytes_per_second = GIB});
+}
+
+static void slow_down_links(Cluster *cluster, BrickNumber brick)
+{
+    LinkShape shape = {.bytes_per_second = random_scale(cluster->world, 256 * KIB, 16 * MIB)};
+    speed_up_links(cluster, brick);
+    cluster_shape_links(cluster, brick, shape);
+}
+
 static void freeze_disk(Cluster *cluster, BrickNumber brick)
 {
     static const Lanes choices[] = {LANE_JOURNAL, LANE_STORE, LANES_BOTH};
@@ -50,6 +91,10 @@ static void thaw_disk(Cluster *cluster, BrickNumber brick)
 static const FaultKind kinds[] = {
     {kill_brick, cluster_start_brick, true},
     {cut_brick_power, cluster_start_brick, true},
+    {isolate, mend_links, true},
+    {cut_from_mounts, mend_links, true},
+    {cut_from_some_bricks, mend_links, true},
+    {slow_down_links, speed_up_links, true},
     {hold_links, release_links, false},
     {freeze_disk, thaw_disk, false},
 };

@@ -62,10 +62,42 @@ static void crash(Story *story)
         sim_kill_mount(story->sim);
 }
 
+// Only a brick that has been away may be behind, and only if journals have dropped what it missed.
+static bool may_be_behind(const Story *story, BrickNumber brick)
+{
+    const ClusterConfig *config = &story->sim->cluster->config;
+    bool was_away = (brick == story->absentee && story->was_absent) ||
+                    (story->has_faults && !(config->inside_mount & brick_bit(brick)));
+    return was_away && config->disk.short_of_room && config->disk.retained_blocks != RETAINS_ALL;
+}
+
+// Whether each brick is where it should come to rest. Only a remote one may be on its way there.
+static bool check_members(const Story *story)
+{
+    const Mount *mount = story->sim->kernel->mount;
+    FsStatus status = fs_status(mount->fs);
+    bool all_at_rest = true;
+    FOR_EACH_BRICK (brick, cluster_bricks(mount->cluster)) {
+        MemberState state = status.replica.members[brick - 1].state;
+        bool reachable = mount->reachable & brick_bit(brick);
+        bool at_rest = reachable ? state == MEMBER_IN_SERVICE ||
+                                       (state == MEMBER_BEHIND && may_be_behind(story, brick))
+                                 : state == MEMBER_ABSENT;
+        bool on_its_way =
+            reachable && !(mount->cluster->config.inside_mount & brick_bit(brick)) &&
+            (state == MEMBER_CATCHING_UP || (state == MEMBER_ABSENT && story->faults));
+        REQUIRE(at_rest || on_its_way, "the mount has brick %u in MemberState %d", brick, state);
+        all_at_rest &= at_rest;
+    }
+    return all_at_rest;
+}
+
 static void end_by_unmounting(Story *story)
 {
     if (random_chance(story->world, 50)) {
         finish_workload(story);
+        if (random_chance(story->world, 50))
+            SIM_RUN_UNTIL(story->sim, check_members(story));
         sim_check_stores(story->sim);
     } else {
         interrupt_workload(story);
@@ -125,36 +157,6 @@ static void bury_zombie(Story *story)
     story->zombie = NULL;
 }
 
-// Only a brick that has been away may be behind, and only if journals have dropped what it missed.
-static bool may_be_behind(const Story *story, BrickNumber brick)
-{
-    const ClusterConfig *config = &story->sim->cluster->config;
-    bool was_away = (brick == story->absentee && story->was_absent) ||
-                    (story->has_faults && !(config->inside_mount & brick_bit(brick)));
-    return was_away && config->disk.short_of_room && config->disk.retained_blocks != RETAINS_ALL;
-}
-
-// Whether each brick is where it should come to rest. Only a remote one may be on its way there.
-static bool check_members(const Story *story)
-{
-    const Mount *mount = story->sim->kernel->mount;
-    FsStatus status = fs_status(mount->fs);
-    bool all_at_rest = true;
-    FOR_EACH_BRICK (brick, cluster_bricks(mount->cluster)) {
-        MemberState state = status.replica.members[brick - 1].state;
-        bool reachable = mount->reachable & brick_bit(brick);
-        bool at_rest = reachable ? state == MEMBER_IN_SERVICE ||
-                                       (state == MEMBER_BEHIND && may_be_behind(story, brick))
-                                 : state == MEMBER_ABSENT;
-        bool on_its_way =
-            reachable && !(mount->cluster->config.inside_mount & brick_bit(brick)) &&
-            (state == MEMBER_CATCHING_UP || (state == MEMBER_ABSENT && story->faults));
-        REQUIRE(at_rest || on_its_way, "the mount has brick %u in MemberState %d", brick, state);
-        all_at_rest &= at_rest;
-    }
-    return all_at_rest;
-}
-
 static void start_mount(Story *story, bool may_leave_out)
 {
     BrickSet reachable = cluster_bricks(story->sim->cluster);
@@ -163,6 +165,16 @@ static void start_mount(Story *story, bool may_leave_out)
         story->was_absent = true;
     }
     sim_start_mount(story->sim, reachable);
+}
+
+// A remote brick that the mount has started without turns up, and catches up under the calls.
+static void connect_absentee(Story *story)
+{
+    Mount *mount = story->sim->kernel->mount;
+    BrickSet missing = cluster_bricks(mount->cluster) & ~mount->reachable;
+    FOR_EACH_BRICK (brick, missing & ~mount->cluster->config.inside_mount)
+        SIM_ACT(story->sim, cluster_connect_mount(mount, brick));
+    sim_run_for(story->sim, 0);
 }
 
 static void await_serving(Story *story)
@@ -202,6 +214,8 @@ static void live_one_mount(Story *story)
         await_serving(story);
         if (random_chance(world, 30))
             sim_check_stores(story->sim);
+        if (random_chance(world, 50))
+            connect_absentee(story);
         RANDOM_ITEM(world, ends)(story);
     }
     sim_run_for(story->sim, random_time(world, (Span){0, SECOND}));
@@ -210,8 +224,9 @@ static void live_one_mount(Story *story)
 static void inspect_what_is_left(Story *story)
 {
     Sim *sim = story->sim;
-    start_mount(story, false);
+    start_mount(story, sim->cluster->config.inside_mount == 0);
     await_serving(story);
+    connect_absentee(story);
     sim_audit(sim);
     SIM_RUN_UNTIL(sim, check_members(story));
     sim_check_stores(sim);
