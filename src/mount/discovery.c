@@ -6,6 +6,7 @@
 #include "mount/claim.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 typedef bool Condition(Volume *volume);
 
@@ -113,14 +114,14 @@ static Uuid new_uuid(void)
     return uuid;
 }
 
-static bool is_unformatted(const Remote *remote)
+static bool is_formatting(const Remote *remote)
 {
-    return remote->state == REMOTE_PRESENT && remote->presence.probe.finding == FOUND_EMPTY;
+    return remote->formatting;
 }
 
 static bool formats_are_over(Volume *volume)
 {
-    return !any_remote(volume, is_unformatted);
+    return !any_remote(volume, is_formatting);
 }
 
 static bool format_directories(Volume *volume, GError **error)
@@ -138,19 +139,36 @@ static bool format_directories(Volume *volume, GError **error)
     return true;
 }
 
+static int compare_places(const void *a, const void *b)
+{
+    const Probe *left = &(*(Candidate *const *)a)->probe;
+    const Probe *right = &(*(Candidate *const *)b)->probe;
+    if (left->device != right->device)
+        return left->device < right->device ? -1 : 1;
+    return (left->inode > right->inode) - (left->inode < right->inode);
+}
+
+// One at a time, in an order that any mount would choose: of two that race, one gets them all.
 static bool format_remotes(Volume *volume, GError **error)
 {
     Roster *roster = &volume->roster;
+    Candidate *order[MAX_BRICKS];
+    size_t count = 0;
     for (unsigned i = 0; i < roster->count; i++)
         if (volume->remotes[i])
-            remote_format(volume->remotes[i], &roster->candidates[i].probe.identity);
-    await(volume, formats_are_over, volume->config.options->replica.timeout);
-    for (unsigned i = 0; i < roster->count; i++) {
-        Candidate *candidate = &roster->candidates[i];
-        if (!volume->remotes[i])
-            continue;
-        volume_note_remote(volume, i);
+            order[count++] = &roster->candidates[i];
+    qsort(order, count, sizeof order[0], compare_places);
+
+    for (size_t done = 0; done < count; done++) {
+        Candidate *candidate = order[done];
+        unsigned index = (unsigned)(candidate - roster->candidates);
+        if (volume->remotes[index]->state == REMOTE_PRESENT)
+            remote_format(volume->remotes[index], &candidate->probe.identity);
+        await(volume, formats_are_over, volume->config.options->replica.timeout);
+        volume_note_remote(volume, index);
         roster_judge(roster, candidate);
+        if (candidate->refusal && done == 0 && count == roster->count)
+            return fail(error, EIO, "brick %s %s", candidate->address, candidate->refusal);
         if (candidate->refusal)
             return fail(
                 error, EIO,
@@ -252,6 +270,7 @@ static bool has_majority(const Volume *volume)
            majority_of(volume->roster.volume.brick_count);
 }
 
+// Of two mounts that start together, the one with a majority goes on, and the other is refused.
 static bool joins_are_over(Volume *volume)
 {
     return any_remote(volume, has_live_holder) ||
@@ -271,7 +290,7 @@ static bool join_remotes(Volume *volume, GError **error)
 
     for (unsigned i = 0; i < roster->count; i++) {
         const Remote *remote = volume->remotes[i];
-        if (remote && remote->busy && (remote->holder_is_alive || !has_majority(volume)))
+        if (remote && remote->busy && !has_majority(volume))
             return fail(error, EBUSY, "the volume is in use by %s; %s", remote->holder.description,
                         remote->holder.draining ? "try again when it has drained"
                                                 : "unmount that first");

@@ -1,6 +1,8 @@
 #include "mount/remote.h"
 
 #define JOIN_RETRY_INTERVAL (50 * MILLISECOND)
+// Shows the brick that this mount is alive also while it has nothing else to say.
+#define JOIN_RENEWAL_INTERVAL (500 * MILLISECOND)
 // A mount that has just been unmounted, or killed, takes a moment to show it.
 #define DYING_TIME (500 * MILLISECOND)
 
@@ -8,7 +10,7 @@ static void forget_link(Remote *remote)
 {
     remote->state = REMOTE_DIALLING;
     remote->link = NULL;
-    remote->busy = remote->holder_is_alive = false;
+    remote->formatting = remote->busy = remote->holder_is_alive = false;
     remote->retry_at = NEVER;
     g_clear_pointer(&remote->join, g_bytes_unref);
 }
@@ -52,10 +54,12 @@ static bool take_greeting(Remote *remote, const Message *message)
         return take_refusal(remote, message);
     if (message->type == MESSAGE_JOINED && remote->join) {
         remote->state = REMOTE_JOINED;
+        remote->retry_at = remote->reactor->clock.steady + JOIN_RENEWAL_INTERVAL;
         remote->busy = remote->holder_is_alive = false;
         return true;
     }
     remote->state = REMOTE_PRESENT;
+    remote->formatting = false;
     remote->incompatible = false;
     return message->type == MESSAGE_PRESENT && presence_decode(message->payload, &remote->presence);
 }
@@ -82,7 +86,9 @@ static Nanos deadline(void *context)
 static void send_join(void *context)
 {
     Remote *remote = context;
-    remote->retry_at = NEVER;
+    remote->retry_at = remote->state == REMOTE_JOINED
+                           ? remote->reactor->clock.steady + JOIN_RENEWAL_INTERVAL
+                           : NEVER;
     link_send(remote->link, &(Message){.type = MESSAGE_JOIN, .payload = remote->join});
 }
 
@@ -110,6 +116,7 @@ void remote_free(Remote *remote)
 
 void remote_format(Remote *remote, const Identity *identity)
 {
+    remote->formatting = true;
     Presence wanted = {.probe = {.finding = FOUND_BRICK, .identity = *identity}};
     link_send_greeting(remote->link, MESSAGE_FORMAT, presence_encode(wanted));
 }

@@ -21,7 +21,8 @@ typedef struct RemoteEvents {
 struct Remote {
     RemoteState state;
     Presence presence;
-    char *cause;       // why the last link ended; NULL if none has
+    char *cause; // why the last link ended; NULL if none has
+    bool formatting;
     bool incompatible; // no other try will do better
     // If another mount has the brick:
     bool busy;

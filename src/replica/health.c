@@ -5,7 +5,8 @@
 //   absent, catching up  Nothing waits for it. Once reachable it pulls from another brick's
 //                        journal, and returns when it has all that was committed a probe ago.
 //
-// No brick leaves service unless the others can commit without it.
+// No brick leaves service unless the others can commit without it; and none that is merely slow,
+// unless they can mount without it too.
 #include "replica/state.h"
 
 #include "base/log.h"
@@ -42,7 +43,8 @@ static void review_serving(Replica *replica, BrickNumber brick, LinkHealth link,
         if (waited && others_suffice(replica, brick, config->min_confirms))
             drop_members(replica, brick_bit(brick), MEMBER_ABSENT, "its link is down");
     } else if (link.remote && replica->state == REPLICA_OPEN && cannot_keep_up(replica, member) &&
-               pressed && others_suffice(replica, brick, config->confirms)) {
+               pressed &&
+               others_suffice(replica, brick, MAX(config->confirms, majority_of(config->bricks)))) {
         drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP, "it cannot keep up");
     }
 }

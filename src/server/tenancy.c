@@ -1,6 +1,6 @@
 #include "server/tenancy.h"
 
-// A live mount dials twice a second, and probes an idle brick once a second.
+// A live mount dials, or else renews, twice a second.
 #define REDIAL_TIME (1500 * MILLISECOND)
 #define SHORTEST_LEASE (2500 * MILLISECOND)
 
