@@ -87,12 +87,12 @@ void on_applied(Brick *brick, const Job *job)
         return;
     applying->checkpoint_due =
         MIN(applying->checkpoint_due, brick->config.clock->steady + CHECKPOINT_DELAY);
-    // The report waits for the checkpoint, so that it shows the space that comes free.
+    // A report must show the space that comes free, so it may have to wait for the checkpoint.
+    if (!job->has_space_to_free)
+        report(brick);
     if (job->wants_checkpoint ||
         applying->bytes_since_checkpoint > job->space.total_bytes / JOURNAL_SHARE_OF_DISK)
         checkpoint(brick);
-    else
-        report(brick);
 }
 
 void on_checkpointed(Brick *brick, const Job *job)

@@ -13,7 +13,7 @@ typedef enum JobType {
     JOB_LOAD,   // set `block` to the one at `position`, or leave it NULL if the journal has none
     JOB_TRIM,   // blocks up to `position` may go; those after `kept` only if room is short
     // The store's lane
-    JOB_APPLY,      // apply `blocks`, whole calls in order; sets `space` and `wants_checkpoint`
+    JOB_APPLY,      // apply `blocks`, whole calls in order; sets `space` and the two flags
     JOB_CHECKPOINT, // make all that is applied durable, as `position`; sets `space`
     JOB_QUERY,      // set `answer` to that of `query`
     JOB_MEASURE,    // set `space`
@@ -32,6 +32,7 @@ typedef struct Job {
     GBytes *answer;
     Space space;
     bool wants_checkpoint;
+    bool has_space_to_free; // which a checkpoint would; it wants one then
 
     // The brick's own.
     Message *cause;

@@ -45,6 +45,7 @@ static bool do_job(HostedBrick *hosted, Job *job)
         if (!store_apply(hosted->store, job->blocks, error))
             return false;
         job->wants_checkpoint = store_wants_checkpoint(hosted->store);
+        job->has_space_to_free = job->wants_checkpoint && store_has_space_to_free(hosted->store);
         break;
     case JOB_CHECKPOINT:
         if (!store_checkpoint(hosted->store, job->position, error))

@@ -149,14 +149,20 @@ static bool is_nearly_full(const Store *store)
            (space.total_inodes > 0 && space.free_inodes < NEARLY_FULL_INODES);
 }
 
+bool store_has_space_to_free(const Store *store)
+{
+    const Backlog *backlog = &store->backlog;
+    return backlog->destroyed_bytes > CHECKPOINT_DESTROYED_BYTES ||
+           (backlog->destroyed_objects > 0 && is_nearly_full(store));
+}
+
 // Never within a replay: the files may still be ahead, and the checkpoint would sum them so.
 bool store_wants_checkpoint(const Store *store)
 {
     const Backlog *backlog = &store->backlog;
     return !store->replaying &&
            (backlog->bytes >= CHECKPOINT_BYTES || backlog->records >= CHECKPOINT_RECORDS ||
-            backlog->destroyed_bytes > CHECKPOINT_DESTROYED_BYTES ||
-            (backlog->destroyed_objects > 0 && is_nearly_full(store)));
+            store_has_space_to_free(store));
 }
 
 bool store_checkpoint(Store *store, Position position, GError **error)

@@ -16,7 +16,9 @@ void store_close(Store *store);
 
 // `blocks` are whole calls, in order. On return the plain tree shows them.
 bool store_apply(Store *store, const GPtrArray *blocks, GError **error);
-// Whether enough has been applied, or enough space waits to be freed, to be worth a checkpoint.
+// Whether enough space waits for a checkpoint to free it that someone may be waiting too.
+bool store_has_space_to_free(const Store *store);
+// Whether that is so, or enough has been applied, to be worth a checkpoint.
 bool store_wants_checkpoint(const Store *store);
 bool store_checkpoint(Store *store, Position position, GError **error);
 
