@@ -16,14 +16,25 @@ static Nanos expected_wait(LinkHealth link, const Block *block)
     return (Nanos)((link.backlog_bytes + block->size) * SECOND / link.bytes_per_second);
 }
 
-// The lowest brick, unless another is clearly quicker; so a slow one comes last in the chain.
+// If every chain began with the lowest brick, that one's uplink would carry the whole stream. So
+// once links are in bulk use, each brick begins with the one above itself.
+static BrickNumber usual_next(const Brick *brick, BrickSet duty)
+{
+    BrickNumber above = brick_set_next(duty, brick->config.number);
+    FOR_EACH_BRICK (next, duty)
+        if (above && links_health(brick->config.links, next).bytes_per_second > 0)
+            return above;
+    return brick_set_next(duty, 0);
+}
+
+// The usual brick, unless another is clearly quicker; so a slow one comes last in the chain.
 static BrickNumber next_in_chain(const Brick *brick, BrickSet duty, const Block *block)
 {
-    BrickNumber best = 0;
-    Nanos best_wait = 0;
+    BrickNumber best = usual_next(brick, duty);
+    Nanos best_wait = expected_wait(links_health(brick->config.links, best), block);
     FOR_EACH_BRICK (next, duty) {
         Nanos wait = expected_wait(links_health(brick->config.links, next), block);
-        if (!best || (best_wait > NEGLIGIBLE_WAIT && wait < best_wait / 2)) {
+        if (best_wait > NEGLIGIBLE_WAIT && wait < best_wait / 2) {
             best = next;
             best_wait = wait;
         }

@@ -4,7 +4,7 @@
 #include "fs/state.h"
 
 #define RESERVE_SHARE_OF_DISK 5
-#define RESERVE_BYTES_BESIDE_BUFFER (256 * MIB)
+#define RESERVE_BYTES_BESIDE_BUFFER (512 * MIB)
 #define RESERVE_INODES 128
 
 static uint64_t less(uint64_t amount, uint64_t part)

@@ -18,7 +18,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define CHECKPOINT_BYTES (64 * MIB)
+// Data goes to the disk twice, by the journal and by its object. Up to this much of a burst is
+// spared the second write until it is over; a replay takes as long as applying it.
+#define CHECKPOINT_BYTES (256 * MIB)
 #define CHECKPOINT_RECORDS 50000
 #define CHECKPOINT_DESTROYED_BYTES MIB
 #define NEARLY_FULL_BYTES (4 * GIB)
