@@ -4,7 +4,7 @@
 
 #define BATCH_BYTES (4 * MIB)
 #define LOADS_AT_ONCE 16
-// Bounds the replay after a crash when changes only trickle in.
+// Of quiet. Under load it is the store that says when a checkpoint is worth its stall.
 #define CHECKPOINT_DELAY (5 * SECOND)
 
 static BlockNumber apply_limit(Brick *brick)
@@ -85,8 +85,7 @@ void on_applied(Brick *brick, const Job *job)
     holding_drop_through(&brick->holding, job->position.block);
     if (brick->phase == BRICK_REPLAYING)
         return;
-    applying->checkpoint_due =
-        MIN(applying->checkpoint_due, brick->config.clock->steady + CHECKPOINT_DELAY);
+    applying->checkpoint_due = brick->config.clock->steady + CHECKPOINT_DELAY;
     // A report must show the space that comes free, so it may have to wait for the checkpoint.
     if (!job->has_space_to_free)
         report(brick);

@@ -26,7 +26,7 @@ static void on_sent(void *context G_GNUC_UNUSED, void *item)
 
 Worker *notifier_new(Session *session)
 {
-    WorkerConfig config = {"notifier", send_notice, on_sent, g_free, session};
+    WorkerConfig config = {"notifier", send_notice, on_sent, g_free, session, 0};
     return worker_new(session->reactor->loop, &config);
 }
 

@@ -7,6 +7,9 @@
 
 #include <errno.h>
 
+// Applying can wait a moment; a block that waits to be passed on leaves a link idle.
+#define STORE_NICENESS 10
+
 // Jobs may be queued behind one that fails. None of them touches the disk.
 typedef struct Lane {
     Worker *worker;
@@ -87,10 +90,10 @@ static void submit_job(void *context, Job *job)
     worker_submit(lane_of(context, job)->worker, job);
 }
 
-static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber number)
+static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber number, int niceness)
 {
     g_autofree char *name = g_strdup_printf("%s-%u", kind, number);
-    WorkerConfig config = {name, run_job, finish_job, (GDestroyNotify)job_free, hosted};
+    WorkerConfig config = {name, run_job, finish_job, (GDestroyNotify)job_free, hosted, niceness};
     return worker_new(hosted->reactor->loop, &config);
 }
 
@@ -119,8 +122,8 @@ HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig c
     HostedBrick *hosted = g_new0(HostedBrick, 1);
     *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};
     hosted->journal_bytes = journal_reserved_bytes(journal);
-    hosted->journal_lane.worker = start_lane(hosted, "journal", config.number);
-    hosted->store_lane.worker = start_lane(hosted, "store", config.number);
+    hosted->journal_lane.worker = start_lane(hosted, "journal", config.number, 0);
+    hosted->store_lane.worker = start_lane(hosted, "store", config.number, STORE_NICENESS);
     config.random_bits = (uint32_t)random_u64();
     config.clock = &reactor->clock;
     config.disk = (Disk){submit_job, hosted};

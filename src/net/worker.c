@@ -2,6 +2,7 @@
 
 #include <glib.h>
 #include <signal.h>
+#include <sys/resource.h>
 
 struct Worker {
     WorkerConfig config;
@@ -20,6 +21,8 @@ struct Worker {
 static void *work(void *argument)
 {
     Worker *worker = argument;
+    // On Linux this is the thread's alone.
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + worker->config.niceness);
     pthread_mutex_lock(&worker->lock);
     while (!worker->stopping) {
         GList *link = g_queue_pop_head_link(&worker->waiting);

@@ -13,6 +13,7 @@ typedef struct WorkerConfig {
     void (*done)(void *context, void *item); // on the loop's
     void (*discard)(void *item);             // instead of `done`, once the worker is being freed
     void *context;
+    int niceness; // added to the thread's
 } WorkerConfig;
 
 Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config);
