@@ -55,6 +55,21 @@ START_TEST(a_slow_brick_is_no_entry_and_comes_last_in_the_chain)
 }
 END_TEST
 
+START_TEST(under_bulk_load_each_brick_passes_to_the_one_above)
+{
+    scene_begin(scene_config());
+    ObjectId file = scene_settled_file("a");
+    FOR_EACH_BRICK (brick, brick_set_all(3))
+        cluster_shape_links(sim->cluster, brick, fast);
+    unsigned back_before = count_sent(MESSAGE_BLOCK, 2, 1);
+    for (unsigned i = 0; i < 6; i++)
+        scene_write(file, i * 100 * KIB, 100 * KIB, 0);
+    sim_check_stores(sim);
+    ck_assert_uint_gt(count_sent(MESSAGE_BLOCK, EVERY_MOUNT, 2), 0);
+    ck_assert_uint_eq(count_sent(MESSAGE_BLOCK, 2, 1), back_before);
+}
+END_TEST
+
 START_TEST(ranks_follow_latency)
 {
     scene_begin(scene_config());
@@ -181,6 +196,7 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, with_two_entries_the_loss_of_one_causes_no_pause, 0,
                         G_N_ELEMENTS(entry_losses));
     tcase_add_test(tests, a_slow_brick_is_no_entry_and_comes_last_in_the_chain);
+    tcase_add_test(tests, under_bulk_load_each_brick_passes_to_the_one_above);
     tcase_add_test(tests, ranks_follow_latency);
     tcase_add_loop_test(tests, the_mount_sends_the_copy_that_a_broken_pair_cannot, 0, 2);
     tcase_add_test(tests, a_read_fails_over_at_once);

@@ -11,6 +11,7 @@ unit_tests = {
   'store_random': disk_bench,
   'control': ctl,
   'frame': net_samples,
+  'greeting': server,
   'link': net_rig,
   'link_faults': net_rig,
   'link_names': [net_rig, mock_resolver],

@@ -69,6 +69,17 @@ static void assert_text(const Report *report, const char *pattern)
     ck_assert_msg(g_pattern_match_simple(pattern, text), "%s", text);
 }
 
+START_TEST(a_broken_pair_is_named_once)
+{
+    Report report = healthy_report();
+    report.status.replica.members[0].unreachable = brick_bit(3);
+    report.status.replica.members[2].unreachable = brick_bit(1);
+    assert_text(
+        &report,
+        "*/c\n  Bricks 1 and 3 cannot reach each other, so the mount sends an extra copy.\n");
+}
+END_TEST
+
 START_TEST(the_json_keeps_its_names)
 {
     Report report = healthy_report();
@@ -89,11 +100,12 @@ START_TEST(the_json_keeps_its_names)
         "'free_inodes':80},"
         "'counters':{'fuse_requests':100,'fuse_writes':60,'commit_requests':11,'blocks_resent':12},"
         "'bricks':[{'number':1,'address':'/a','state':'in-service','reason':null,'rank':2,"
-        "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576},"
+        "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576,'unreachable':[]},"
         "{'number':2,'address':'/b','state':'in-service','reason':null,'rank':1,"
-        "'latency_seconds':0.00025,'durable':38,'applied':30,'sent_bytes':0},"
+        "'latency_seconds':0.00025,'durable':38,'applied':30,'sent_bytes':0,'unreachable':[]},"
         "{'number':3,'address':'/c','state':'in-service','reason':null,'rank':3,"
-        "'latency_seconds':null,'durable':0,'applied':37,'sent_bytes':0}],'refused':[]}");
+        "'latency_seconds':null,'durable':0,'applied':37,'sent_bytes':0,'unreachable':[]}],'"
+        "refused':[]}");
 }
 END_TEST
 
@@ -121,7 +133,8 @@ static const struct {
     MemberStatus member;
     const char *pattern;
 } outages[] = {
-    {{.state = MEMBER_ABSENT}, "*  absent  *Brick 2 is out: it was not there*Bring it back*"},
+    {{.state = MEMBER_ABSENT}, "*  absent  *Brick 2 is out: it cannot be reached*Bring it back*"},
+    {{.state = MEMBER_CATCHING_UP}, "*  catching-up  *Brick 2 is out: it is fetching*--wait*"},
     {{.state = MEMBER_BEHIND}, "*  behind  *Brick 2 is out: it missed*out of date*"},
     {{.state = MEMBER_FAILED, .reason = "No space"}, "*  failed  *is out: No space\n*Mend*"},
     {{.state = MEMBER_FENCED}, "*  fenced  *Brick 2 is out: it serves another*Unmount here*"},
@@ -223,6 +236,7 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, the_json_keeps_its_names);
+    tcase_add_test(tests, a_broken_pair_is_named_once);
     tcase_add_test(tests, the_text_has_a_verdict_then_fill_options_and_bricks);
     tcase_add_loop_test(tests, a_brick_that_is_out_comes_with_a_cause_and_a_cure, 0,
                         G_N_ELEMENTS(outages));
