@@ -2,15 +2,23 @@
 // A replay is the same thing, with blocks that must first be loaded.
 #include "brick/state.h"
 
+#include "base/log.h"
+
 #define BATCH_BYTES (4 * MIB)
 #define LOADS_AT_ONCE 16
-// Of quiet. Under load it is the store that says when a checkpoint is worth its stall.
-#define CHECKPOINT_DELAY (5 * SECOND)
 
 static BlockNumber apply_limit(Brick *brick)
 {
     bool current = brick->synced.id == current_stream(brick)->id;
-    return current ? MIN(brick->synced.committed, brick->durable) : 0;
+    BlockNumber limit = MIN(brick->synced.committed, brick->durable);
+    BlockNumber stop = mending_stop(brick);
+    return current ? MIN(limit, stop) : 0;
+}
+
+Position applied_position(Brick *brick)
+{
+    return brick->adrift ? brick->applying.checkpoint
+                         : (Position){current_stream(brick)->id, brick->holding.applied};
 }
 
 static void submit(Brick *brick, Job job)
@@ -63,12 +71,14 @@ static void apply_batch(Brick *brick, BlockNumber limit)
     submit(brick, (Job){.type = JOB_APPLY, .position = {brick->synced.id, last}, .blocks = blocks});
 }
 
-static void checkpoint(Brick *brick)
+void checkpoint(Brick *brick)
 {
-    Position applied = {current_stream(brick)->id, brick->holding.applied};
     brick->applying.checkpoint_due = NEVER;
     brick->applying.bytes_since_checkpoint = 0;
-    submit(brick, (Job){.type = JOB_CHECKPOINT, .position = applied});
+    submit(brick, (Job){.type = JOB_CHECKPOINT,
+                        .position = applied_position(brick),
+                        .kept = brick->kept,
+                        .completes_copy = has_all_it_can_get(brick)});
 }
 
 static void report(Brick *brick)
@@ -81,11 +91,12 @@ void on_applied(Brick *brick, const Job *job)
 {
     Applying *applying = &brick->applying;
     applying->jobs--;
-    brick->space = job->space;
+    if (job->error)
+        return;
     holding_drop_through(&brick->holding, job->position.block);
     if (brick->phase == BRICK_REPLAYING)
         return;
-    applying->checkpoint_due = brick->config.clock->steady + CHECKPOINT_DELAY;
+    applying->checkpoint_due = now_of(brick) + CHECKPOINT_DELAY;
     // A report must show the space that comes free, so it may have to wait for the checkpoint.
     if (!job->has_space_to_free)
         report(brick);
@@ -94,15 +105,25 @@ void on_applied(Brick *brick, const Job *job)
         checkpoint(brick);
 }
 
+static void begin_serving(Brick *brick)
+{
+    brick->phase = BRICK_SERVING;
+    send_welcome(brick, brick->newest_mount, 0);
+}
+
 void on_checkpointed(Brick *brick, const Job *job)
 {
     brick->applying.jobs--;
+    if (job->error)
+        return;
     brick->applying.checkpoint = job->position;
-    brick->space = job->space;
-    if (brick->phase == BRICK_REPLAYING) {
-        brick->phase = BRICK_SERVING;
-        send_welcome(brick);
+    if (job->completes_copy && has_index(brick)) {
+        log_info("brick %u is healed", number_of(brick));
+        brick->ledger.incomplete = false;
+        brick->syncing.wanted = true;
     }
+    if (brick->phase == BRICK_REPLAYING)
+        begin_serving(brick);
     report(brick);
 }
 
@@ -115,7 +136,7 @@ static void trim_if_possible(Brick *brick)
         position_within(released, applying->checkpoint) ? released : applying->checkpoint;
     if (!position_within(spare, applying->trimmed)) {
         applying->trimmed = spare;
-        brick_submit(brick, (Job){.type = JOB_TRIM, .position = spare, .kept = brick->kept});
+        brick_submit(brick, (Job){.type = JOB_TRIM, .position = spare});
     }
 }
 
@@ -131,13 +152,17 @@ static bool checkpoint_is_needed(Brick *brick)
 
 void apply_if_needed(Brick *brick)
 {
+    if (brick->phase == BRICK_REPLAYING && brick->adrift && !brick->syncing.running)
+        begin_serving(brick);
+    if (!has_index(brick))
+        return;
     if (brick->phase == BRICK_SERVING)
         trim_if_possible(brick);
     if (brick->applying.jobs > 0)
         return;
 
     BlockNumber limit = apply_limit(brick);
-    bool overdue = brick->config.clock->steady >= brick->applying.checkpoint_due;
+    bool overdue = now_of(brick) >= brick->applying.checkpoint_due || has_all_it_can_get(brick);
     if (brick->holding.applied < limit && !overdue) {
         apply_batch(brick, limit);
     } else if (overdue || checkpoint_is_needed(brick)) {

@@ -7,8 +7,11 @@
 typedef struct Brick Brick;
 
 typedef struct BrickConfig {
-    BrickNumber number;
-    unsigned brick_count;
+    Identity identity; // the ledger's members stand instead, if they are newer
+    // Runs once newer members are on disk; also inside brick_new, if the ledger's are. May be NULL.
+    void (*members_changed)(void *context, const Identity *identity);
+    void *context;
+    uint64_t heal_rate; // bytes a second, unless a mount names another; 0 for no limit
     // The brick would die with the mount, so it confirms only what it has handed to the kernel.
     bool inside_mount;
     uint32_t random_bits;

@@ -20,7 +20,7 @@ static Nanos expected_wait(LinkHealth link, const Block *block)
 // once links are in bulk use, each brick begins with the one above itself.
 static BrickNumber usual_next(const Brick *brick, BrickSet duty)
 {
-    BrickNumber above = brick_set_next(duty, brick->config.number);
+    BrickNumber above = brick_set_next(duty, number_of(brick));
     FOR_EACH_BRICK (next, duty)
         if (above && links_health(brick->config.links, next).bytes_per_second > 0)
             return above;
@@ -44,7 +44,7 @@ static BrickNumber next_in_chain(const Brick *brick, BrickSet duty, const Block 
 
 static void report_holders(Brick *brick, const Block *block, const Delivery *delivery)
 {
-    bool is_origin = delivery->origin == brick->config.number;
+    bool is_origin = delivery->origin == number_of(brick);
     brick_send(brick, is_origin ? brick->mount : delivery->origin,
                (Message){.type = MESSAGE_CONFIRM,
                          .stream = block->position.stream,
@@ -55,13 +55,13 @@ static void pass_on(Brick *brick, const Message *request)
 {
     Message onward = *request;
     Delivery *delivery = &onward.delivery;
-    BrickSet self = brick_bit(brick->config.number);
+    BrickSet self = brick_bit(number_of(brick));
     delivery->holders.bricks |= self;
-    delivery->holders.verifiers[brick->config.number - 1] = brick->verifier;
+    delivery->holders.verifiers[number_of(brick) - 1] = brick->verifier;
     if (delivery->count == 1 || (delivery->count == 0 && delivery->report_later))
         report_holders(brick, request->block, delivery);
 
-    BrickSet duty = delivery->duty & brick_set_all(brick->config.brick_count) & ~self;
+    BrickSet duty = delivery->duty & fellow_members(brick);
     if (delivery->count > 0)
         delivery->count--;
     if (delivery->star) {
@@ -91,7 +91,7 @@ static void acknowledge(Brick *brick, PeerId from, const Message *request)
 
 static bool continues_history(const Brick *brick, const Message *request)
 {
-    return request->block && request->block->position.stream == request->stream &&
+    return !brick->adrift && request->block && request->block->position.stream == request->stream &&
            position_within(request->block->dependency, brick->applying.checkpoint);
 }
 
@@ -151,7 +151,7 @@ void on_block(Brick *brick, PeerId from, const Message *request)
             refuse(brick, from, request);
         return;
     }
-    if (!request->block)
+    if (!request->block || number_of(brick) == RECRUIT)
         return;
     if (from >= FIRST_MOUNT_PEER)
         brick->mount = from;
@@ -171,7 +171,7 @@ void on_copy(Brick *brick, PeerId from, const Message *request)
         take_block(brick, from, request);
 }
 
-void on_confirm(Brick *brick, const Message *report)
+void on_confirm(Brick *brick, PeerId from G_GNUC_UNUSED, const Message *report)
 {
     if (stream_is_live(brick, report->stream))
         brick_send(brick, brick->mount, *report);

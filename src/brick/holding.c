@@ -49,14 +49,35 @@ void holding_keep(Holding *holding, Held *held, Block *block)
     }
 }
 
-void holding_mark_safe(Holding *holding, Held *held)
+static void extend_run(Holding *holding)
 {
-    held->safe = true;
-    while ((held = holding_find(holding, holding->gapless + 1)) && held->safe) {
+    for (const Held *held; (held = holding_find(holding, holding->gapless + 1)) && held->safe;) {
         holding->gapless++;
         if (held->ends_call)
             holding->whole = holding->gapless;
     }
+}
+
+void holding_mark_safe(Holding *holding, Held *held)
+{
+    held->safe = true;
+    extend_run(holding);
+}
+
+void holding_skip_through(Holding *holding, BlockNumber applied)
+{
+    g_assert(applied >= holding->applied);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, holding->blocks);
+    for (void *item; g_hash_table_iter_next(&iterator, NULL, &item);) {
+        const Held *held = item;
+        if (held->number <= applied) {
+            holding->memory_bytes -= held->block ? held->block->size : 0;
+            g_hash_table_iter_remove(&iterator);
+        }
+    }
+    holding->applied = holding->gapless = holding->whole = applied;
+    extend_run(holding);
 }
 
 void holding_drop_through(Holding *holding, BlockNumber applied)

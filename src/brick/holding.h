@@ -30,6 +30,9 @@ void holding_keep(Holding *holding, Held *held, Block *block);
 void holding_mark_safe(Holding *holding, Held *held);
 void holding_drop_through(Holding *holding, BlockNumber applied);
 
+// The store has leapt to the end of a call, whether or not the blocks up to there are held.
+void holding_skip_through(Holding *holding, BlockNumber applied);
+
 // Each gives a payload of HeldBlock items.
 GBytes *holding_list(const Holding *holding);
 GBytes *holding_list_gaps(const Holding *holding, BlockNumber through, unsigned limit);

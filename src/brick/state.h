@@ -6,12 +6,16 @@
 // of the one history.
 //
 // Streams follow one another. The brick takes up a stream only when the one before is finished:
-// ended, applied to its end, and checkpointed.
+// ended, applied to its end, and checkpointed. A copy of another brick's index lets it skip ahead.
 #pragma once
 
 #include "brick/brick.h"
 #include "brick/holding.h"
 #include "wire/links.h"
+
+#define LONG_AGO (INT64_MIN / 4)
+// Of quiet. Under load it is the store that says when a checkpoint is worth its stall.
+#define CHECKPOINT_DELAY (5 * SECOND)
 
 typedef enum BrickPhase {
     BRICK_REPLAYING,
@@ -45,14 +49,93 @@ typedef struct Applying {
     Position trimmed;
 } Applying;
 
-typedef struct Pulling {
-    StreamId target; // the stream to catch up with
+typedef struct Fellow {
+    Standing standing;
+    Nanos heard_at;
+    Nanos answered_directly_at;
+    unsigned strikes; // requests in a row that came to nothing
+} Fellow;
+
+typedef struct Following {
+    Fellow fellows[MAX_BRICKS];
+    Nanos polled_at;
+    Nanos fed_at;     // when a mount last counted on the brick
+    Nanos ordered_at; // when one last told it to catch up
+    StreamId target;  // that mount's stream
     CatchUp order;
     PeerId mount;
+    uint64_t last_tag;
+    uint64_t healed_bytes;
+    Nanos paced_until; // by the rate limit
+} Following;
+
+typedef struct Pulling {
+    BrickNumber source;
     BlockNumber requested;
     bool asked_for_end;
-    Nanos heard_at;
+    Nanos due; // for the next reply; NEVER if none is awaited
+    Nanos resume_at;
+    Nanos gained_at;
 } Pulling;
+
+typedef enum CopyStep {
+    COPY_NONE,
+    COPY_SETTLING, // the store is being checkpointed
+    COPY_STORING,  // a job of the copy is with the store
+    COPY_READY,    // for the next page
+    COPY_ASKING,
+    COPY_LEAPING, // the ledger is going to disk
+    COPY_ADOPTING,
+} CopyStep;
+
+typedef struct Copying {
+    CopyStep step;
+    bool afresh;
+    bool is_settled;
+    bool must_start_afresh;
+    bool index_is_suspect; // it is to be copied afresh, when a whole brick can be had
+    BrickNumber source;
+    uint64_t tag;
+    ChangeCursor cursor;
+    Position reached; // no page may show less
+    Position pass_began;
+    bool in_pass;
+    bool is_exact;
+    Nanos due;
+    Nanos gained_at;
+} Copying;
+
+#define MAX_WANTS 8
+
+typedef struct Want {
+    uint64_t tag; // 0 if the slot is free
+    Nanos asked_at;
+    Message *reply; // waits until the store has applied as far
+} Want;
+
+typedef struct Mending {
+    uint64_t wanted_bytes;
+    BrickNumber source; // of the sweep; 0 between two
+    uint64_t sweep;
+    ChunkCursor cursor;
+    bool listing;
+    bool at_end;
+    bool conclusive; // the source lacks whatever the sweep leaves wanted
+    unsigned fills;
+    unsigned window;
+    Want wants[MAX_WANTS];
+    Nanos due;
+    Nanos resume_at;
+    BrickSet exhausted;       // they lack all that is wanted
+    BrickSet exhausted_whole; // of those, the ones that were not healing themselves
+    bool forsaken;
+    bool is_as_whole_as_any;
+} Mending;
+
+typedef struct Lane {
+    unsigned jobs;
+    Nanos moved_at;
+} Lane;
 
 struct Brick {
     BrickConfig config;
@@ -62,30 +145,72 @@ struct Brick {
     uint64_t max_file_bytes;
     Space space;
     bool measuring;
+    Lane journal_lane;
+    Lane store_lane;
 
     Ledger ledger;
     StreamState synced; // the current stream as the journal has it
+    bool adrift;        // the store does not lead up to the current stream, and only a copy helps
     Holding holding;
     BlockNumber durable;
     BlockNumber released;
     Position kept;
+    uint64_t round;
     uint64_t spilling_bytes; // of blocks that only their appends keep in memory
-    unsigned peer_jobs;      // queries and loads
+    unsigned peer_jobs;      // reads for others
     Syncing syncing;
-    Pulling pulling;
     Applying applying;
+    Following following;
+    Pulling pulling;
+    Copying copying;
+    Mending mending;
 
-    PeerId mount;   // the current stream's
-    PeerId greeter; // the last to say hello
-    PeerId ender;   // waits for MESSAGE_FINISHED
+    PeerId mount;        // the current stream's
+    PeerId newest_mount; // of all that have spoken
+    PeerId ender;        // waits for MESSAGE_FINISHED
 };
+
+static inline Nanos now_of(const Brick *brick)
+{
+    return brick->config.clock->steady;
+}
+
+static inline BrickNumber number_of(const Brick *brick)
+{
+    return brick->config.identity.number;
+}
+
+// Whether the store shows a position of the history, and may be used.
+static inline bool has_index(const Brick *brick)
+{
+    return !brick->adrift && brick->copying.step == COPY_NONE;
+}
+
+static inline bool is_healing(const Brick *brick)
+{
+    return !has_index(brick) || brick->ledger.incomplete;
+}
 
 // brick.c
 void brick_send(Brick *brick, PeerId to, Message message);
+// By the way that the request came.
+void brick_reply(Brick *brick, PeerId to, const Message *request, Message reply);
 void brick_submit(Brick *brick, Job job);
 void brick_fail(Brick *brick, const char *reason);
-// Finds the block that a MESSAGE_FETCH or MESSAGE_PULL asks for, and replies.
-void look_up_block(Brick *brick, PeerId from, const Message *request);
+void measure_space(Brick *brick);
+
+// starting.c
+void take_up_disk(Brick *brick, const DiskImage *image);
+
+// standing.c
+BrickSet fellow_members(const Brick *brick);
+Health health_of_brick(const Brick *brick);
+void send_welcome(Brick *brick, PeerId to, BrickNumber relay);
+void learn_members(Brick *brick, const Members *members);
+void announce_members(Brick *brick, const Members *synced);
+void become_doubted(Brick *brick);
+void on_distrust(Brick *brick, PeerId from, const Message *request);
+void on_vouch(Brick *brick, PeerId from, const Message *request);
 
 // streams.c
 // Its id is 0 on a new brick.
@@ -93,23 +218,25 @@ StreamState *current_stream(Brick *brick);
 StreamState *find_stream(Brick *brick, StreamId id);
 // Takes up the stream if it is the next one. NULL if it is further on, or forgotten.
 StreamState *find_or_begin_stream(Brick *brick, StreamId id);
+// Forgets all earlier ones.
+void leap_to_stream(Brick *brick, StreamId id);
+// Of the current stream, from a brick or from new members.
+void learn_end(Brick *brick, BlockNumber end);
 // Whether the stream's own mount may still write.
 bool stream_is_live(Brick *brick, StreamId id);
 bool stream_is_finished(Brick *brick);
 void refuse(Brick *brick, PeerId to, const Message *request);
-void send_welcome(Brick *brick);
 void on_open(Brick *brick, PeerId from, const Message *request);
 void on_fence(Brick *brick, PeerId from, const Message *request);
 void on_fetch(Brick *brick, PeerId from, const Message *request);
 void on_accept(Brick *brick, PeerId from, const Message *request);
 void on_end(Brick *brick, PeerId from, const Message *request);
-void send_fetched(Brick *brick, PeerId to, const Message *request, Block *block);
 
 // delivery.c
 void take_block(Brick *brick, PeerId from, const Message *request);
 void on_block(Brick *brick, PeerId from, const Message *request);
 void on_copy(Brick *brick, PeerId from, const Message *request);
-void on_confirm(Brick *brick, const Message *report);
+void on_confirm(Brick *brick, PeerId from, const Message *report);
 void on_appended(Brick *brick, const Job *job);
 
 // syncing.c
@@ -120,20 +247,75 @@ void want_durable_now(Brick *brick);
 void promise(Brick *brick, PeerId to, Message message);
 void drop_promises(Brick *brick);
 Progress progress_of(const Brick *brick);
-void send_progress(Brick *brick, GBytes *gaps);
+// False if the stream's mount may not be told.
+bool send_progress(Brick *brick, GBytes *gaps);
 void on_commit(Brick *brick, PeerId from, const Message *request);
 void sync_if_needed(Brick *brick);
-void on_synced(Brick *brick);
-
-// catching_up.c
-void on_catch_up(Brick *brick, PeerId from, const Message *request);
-void on_pull(Brick *brick, PeerId from, const Message *request);
-void on_pulled(Brick *brick, PeerId from, const Message *reply);
-void send_pulled(Brick *brick, PeerId to, const Message *request, Block *block);
-void pull_if_needed(Brick *brick);
+void on_synced(Brick *brick, const Job *job);
 
 // applying.c
+Position applied_position(Brick *brick);
 void apply_if_needed(Brick *brick);
+void checkpoint(Brick *brick);
 void on_loaded(Brick *brick, const Job *job);
 void on_applied(Brick *brick, const Job *job);
 void on_checkpointed(Brick *brick, const Job *job);
+
+// supplying.c
+void on_query(Brick *brick, PeerId from, const Message *request);
+// Finds the block that a MESSAGE_FETCH or MESSAGE_PULL asks for, and replies.
+void look_up_block(Brick *brick, PeerId from, const Message *request);
+void on_pull(Brick *brick, PeerId from, const Message *request);
+void on_list_changes(Brick *brick, PeerId from, const Message *request);
+void on_want(Brick *brick, PeerId from, const Message *request);
+void on_read_for_peer(Brick *brick, const Job *job);
+
+// following.c
+void following_init(Brick *brick);
+// Whether the brick must fetch for itself what it lacks.
+bool is_following(const Brick *brick);
+// The fellow member that a message is from; 0 if it is from none.
+BrickNumber speaker_of(const Brick *brick, PeerId from, const Message *message);
+void on_hello(Brick *brick, PeerId from, const Message *request);
+void on_welcome(Brick *brick, PeerId from, const Message *reply);
+void on_catch_up(Brick *brick, PeerId from, const Message *request);
+void follow_if_needed(Brick *brick);
+Nanos following_deadline(const Brick *brick);
+// Those that have answered lately.
+BrickSet present_fellows(const Brick *brick);
+const Standing *standing_of(const Brick *brick, BrickNumber fellow);
+// 0 if there is none.
+BrickNumber best_fellow(const Brick *brick, BrickSet among);
+// Returns when the reply is overdue.
+Nanos ask_fellow(Brick *brick, BrickNumber fellow, Message request, Nanos patience);
+void note_outcome(Brick *brick, BrickNumber fellow, bool helped);
+uint64_t heal_rate_of(const Brick *brick);
+// Counts bytes against the rate limit.
+void pace(Brick *brick, size_t bytes);
+
+// pulling.c
+void restart_pulls(Brick *brick);
+void on_pulled(Brick *brick, PeerId from, const Message *reply);
+void pull_if_needed(Brick *brick);
+
+// copying.c
+// Does nothing if the source has no index to give.
+void copy_from(Brick *brick, BrickNumber source);
+void lose_store(Brick *brick, const char *reason);
+void on_changes(Brick *brick, PeerId from, const Message *reply);
+void on_copy_job_done(Brick *brick, const Job *job);
+void copy_if_needed(Brick *brick);
+
+// mending.c
+void note_wanted(Brick *brick, uint64_t bytes);
+// Forgets which sources lack the wanted chunks.
+void reconsider_sources(Brick *brick);
+void end_sweep(Brick *brick);
+void on_supply(Brick *brick, PeerId from, const Message *reply);
+void on_wanted_listed(Brick *brick, const Job *job);
+void on_wanted_filled(Brick *brick, const Job *job);
+void mend_if_needed(Brick *brick);
+// The store stops at this block, for a reply that shows the chunks as they are there.
+BlockNumber mending_stop(Brick *brick);
+// Whether only a checkpoint is missing for a copy to be complete.
+bool has_all_it_can_get(const Brick *brick);

@@ -1,5 +1,5 @@
 // A brick's part in opening, sealing and ending streams: it is an acceptor in single-decree Paxos,
-// and the value agreed on is a stream's last block.
+// and the value agreed on is a stream's last block, with any change of members that follows it.
 #include "brick/state.h"
 
 #include <string.h>
@@ -26,28 +26,57 @@ bool stream_is_live(Brick *brick, StreamId id)
 bool stream_is_finished(Brick *brick)
 {
     const StreamState *stream = current_stream(brick);
-    return stream->id == 0 ||
-           (brick->synced.id == stream->id && brick->synced.ended &&
-            position_within((Position){stream->id, stream->committed}, brick->applying.checkpoint));
+    return has_index(brick) &&
+           (stream->id == 0 || (brick->synced.id == stream->id && brick->synced.ended &&
+                                position_within((Position){stream->id, stream->committed},
+                                                brick->applying.checkpoint)));
 }
 
-StreamState *find_or_begin_stream(Brick *brick, StreamId id)
+void learn_end(Brick *brick, BlockNumber end)
 {
-    if (id != current_stream(brick)->id + 1 || !stream_is_finished(brick))
-        return find_stream(brick, id);
+    StreamState *stream = current_stream(brick);
+    if (stream->id == 0 || stream->ended || end < stream->committed)
+        return;
+    stream->ended = true;
+    stream->committed = end;
+    brick->syncing.wanted = true;
+}
 
+static void begin_stream(Brick *brick, StreamState stream)
+{
     Ledger *ledger = &brick->ledger;
     if (ledger->stream_count == LEDGER_STREAMS) {
         ledger->stream_count--;
         memmove(ledger->streams, ledger->streams + 1, ledger->stream_count * sizeof(StreamState));
     }
-    ledger->streams[ledger->stream_count++] = (StreamState){.id = id};
+    ledger->streams[ledger->stream_count++] = stream;
+    if (ledger->members.after.stream == stream.id)
+        learn_end(brick, ledger->members.after.block);
     holding_clear(&brick->holding);
     holding_init(&brick->holding, 0);
     brick->durable = brick->released = brick->syncing.first = brick->syncing.last = 0;
     brick->applying.reported = 0;
+    brick->round = 0;
     brick->mount = brick->ender = 0;
+    restart_pulls(brick);
+}
+
+StreamState *find_or_begin_stream(Brick *brick, StreamId id)
+{
+    const StreamState *before = current_stream(brick);
+    if (id != before->id + 1 || !stream_is_finished(brick) ||
+        identity_is_retired(&brick->config.identity))
+        return find_stream(brick, id);
+    begin_stream(brick, (StreamState){.id = id, .sole_turn = is_sole_turn(before->sole_turn)});
     return current_stream(brick);
+}
+
+void leap_to_stream(Brick *brick, StreamId id)
+{
+    brick->ledger.stream_count = 0;
+    begin_stream(brick, (StreamState){.id = id});
+    brick->adrift = true;
+    brick->syncing.wanted = true;
 }
 
 static Message reply_to(const Message *request, MessageType type)
@@ -55,22 +84,17 @@ static Message reply_to(const Message *request, MessageType type)
     return (Message){.type = type, .stream = request->stream, .ballot = request->ballot};
 }
 
+// A brick that has yet to reach the stream says where it is instead.
 void refuse(Brick *brick, PeerId to, const Message *request)
 {
+    if (request->stream > current_stream(brick)->id) {
+        send_welcome(brick, to, 0);
+        return;
+    }
     const StreamState *stream = find_stream(brick, request->stream);
     Message reply = reply_to(request, MESSAGE_REFUSED);
     reply.fence = stream ? stream->fence : 0;
     brick_send(brick, to, reply);
-}
-
-void send_welcome(Brick *brick)
-{
-    StreamId newest = current_stream(brick)->id;
-    const StreamState *finished = find_stream(brick, newest - !stream_is_finished(brick));
-    Welcome welcome = {.newest = newest, .max_file_bytes = brick->max_file_bytes};
-    if (finished)
-        welcome.finished = (Position){finished->id, finished->committed};
-    brick_send(brick, brick->greeter, (Message){.type = MESSAGE_WELCOME, .welcome = welcome});
 }
 
 void on_open(Brick *brick, PeerId from, const Message *request)
@@ -85,6 +109,7 @@ void on_open(Brick *brick, PeerId from, const Message *request)
     brick->mount = from;
     Message reply = reply_to(request, MESSAGE_OPENED);
     reply.progress = progress_of(brick);
+    reply.progress.sole_turn = stream->sole_turn;
     promise(brick, from, reply);
 }
 
@@ -108,17 +133,10 @@ void on_fence(Brick *brick, PeerId from, const Message *request)
     bool current = stream == current_stream(brick);
     g_autoptr(GBytes) held = current ? holding_list(&brick->holding) : NULL;
     Message reply = reply_to(request, MESSAGE_FENCED);
-    reply.fenced = (Fenced){*stream, current ? brick->holding.applied : stream->committed};
+    reply.fenced = (Fenced){*stream, current ? brick->holding.applied : stream->committed,
+                            brick->ledger.members.after.stream, brick->ledger.doubted};
     reply.payload = held;
     promise(brick, from, reply);
-}
-
-void send_fetched(Brick *brick, PeerId to, const Message *request, Block *block)
-{
-    Message reply = reply_to(request, MESSAGE_FETCHED);
-    reply.number = request->number;
-    reply.block = block;
-    brick_send(brick, to, reply);
 }
 
 void on_fetch(Brick *brick, PeerId from, const Message *request)
@@ -127,18 +145,19 @@ void on_fetch(Brick *brick, PeerId from, const Message *request)
         look_up_block(brick, from, request);
 }
 
+// After a refusal the sealer starts again, and then learns the end or copies what is missing. The
+// fence must be the sealer's own: a brick that has lost that promise has lost its list too.
 void on_accept(Brick *brick, PeerId from, const Message *request)
 {
-    StreamState *stream = admit_sealer(brick, from, request);
-    if (!stream)
-        return;
-    // After a refusal the sealer starts again, and then learns the end or copies what is missing.
-    if (stream->ended || brick->holding.whole < request->number) {
+    StreamState *stream = current_stream(brick);
+    if (request->stream != stream->id || request->ballot == 0 || request->ballot != stream->fence ||
+        stream->ended || brick->holding.whole < request->proposal.end) {
         refuse(brick, from, request);
         return;
     }
     stream->accepted_ballot = request->ballot;
-    stream->accepted_end = request->number;
+    stream->accepted_end = request->proposal.end;
+    stream->accepted_change = request->proposal.change;
     promise(brick, from, reply_to(request, MESSAGE_ACCEPTED));
 }
 
@@ -155,10 +174,6 @@ void on_end(Brick *brick, PeerId from, const Message *request)
         return;
     }
     brick->ender = from;
-    if (!stream->ended) {
-        stream->ended = true;
-        stream->committed = request->number;
-        brick->syncing.wanted = true;
-    }
+    learn_end(brick, request->number);
     want_durable(brick, request->number);
 }

@@ -5,7 +5,8 @@
 void note_marks(Brick *brick, Marks marks)
 {
     StreamState *stream = current_stream(brick);
-    stream->committed = MAX(stream->committed, marks.committed);
+    if (!stream->ended)
+        stream->committed = MAX(stream->committed, marks.committed);
     brick->released = MAX(brick->released, marks.released);
     if (position_within(brick->kept, marks.kept))
         brick->kept = marks.kept;
@@ -56,38 +57,50 @@ void drop_promises(Brick *brick)
 
 Progress progress_of(const Brick *brick)
 {
-    BrickSet others = brick_set_all(brick->config.brick_count) & ~brick_bit(brick->config.number);
+
     return (Progress){
         .verifier = brick->verifier,
         .held = brick->holding.gapless,
         .durable = brick->durable,
         .applied = brick->applying.reported,
         .space = brick->space,
-        .unreachable = links_down(brick->config.links, others),
+        .unreachable = links_down(brick->config.links, fellow_members(brick)),
+        .round = brick->round,
+        .sole_turn = brick->synced.sole_turn,
+        .health = health_of_brick(brick),
     };
 }
 
 // Past a fence the brick may hold a sealer's copies, which the old mount must not count. And before
 // the stream is in its journal, a restart would make the brick forget it.
-void send_progress(Brick *brick, GBytes *gaps)
+bool send_progress(Brick *brick, GBytes *gaps)
 {
     StreamId stream = current_stream(brick)->id;
-    if (stream_is_live(brick, stream) && brick->synced.id == stream)
-        brick_send(brick, brick->mount,
-                   (Message){.type = MESSAGE_PROGRESS,
-                             .stream = stream,
-                             .progress = progress_of(brick),
-                             .payload = gaps});
+    if (!stream_is_live(brick, stream) || brick->synced.id != stream || number_of(brick) == RECRUIT)
+        return false;
+    brick_send(brick, brick->mount,
+               (Message){.type = MESSAGE_PROGRESS,
+                         .stream = stream,
+                         .progress = progress_of(brick),
+                         .payload = gaps});
+    return true;
 }
 
 static void answer_probe(Brick *brick, BlockNumber sent)
 {
     g_autoptr(GBytes) gaps = holding_list_gaps(&brick->holding, sent, MAX_GAPS_NAMED);
     send_progress(brick, gaps);
-    if (!brick->measuring) {
-        brick->measuring = true;
-        brick_submit(brick, (Job){.type = JOB_MEASURE});
-    }
+    measure_space(brick);
+}
+
+static void take_sole_turn(Brick *brick, uint64_t turn)
+{
+    StreamState *stream = current_stream(brick);
+    if (turn <= stream->sole_turn || members_count(&brick->ledger.members) != 2 ||
+        (is_sole_turn(turn) && (brick->ledger.doubted || is_healing(brick))))
+        return;
+    stream->sole_turn = turn;
+    brick->syncing.wanted = true;
 }
 
 void on_commit(Brick *brick, PeerId from, const Message *request)
@@ -99,6 +112,9 @@ void on_commit(Brick *brick, PeerId from, const Message *request)
     const Commit *commit = &request->commit;
     Syncing *syncing = &brick->syncing;
     brick->mount = from;
+    brick->following.fed_at = now_of(brick);
+    brick->round = MAX(brick->round, commit->round);
+    take_sole_turn(brick, commit->sole_turn);
     note_marks(brick, commit->marks);
     want_durable(brick, commit->through);
     const StreamState *written =
@@ -125,16 +141,20 @@ void sync_if_needed(Brick *brick)
     brick_submit(brick, (Job){.type = JOB_SYNC, .ledger = &syncing->ledger});
 }
 
-void on_synced(Brick *brick)
+void on_synced(Brick *brick, const Job *job G_GNUC_UNUSED)
 {
     Syncing *syncing = &brick->syncing;
+    uint64_t turn_before = brick->synced.sole_turn;
     syncing->running = false;
     brick->synced = *ledger_newest(&syncing->ledger);
-    if (brick->synced.id == current_stream(brick)->id && syncing->through > brick->durable) {
+    bool gains = brick->synced.id == current_stream(brick)->id && syncing->through > brick->durable;
+    if (gains) {
         brick->durable = syncing->through;
         want_durable(brick, syncing->last);
-        send_progress(brick, NULL);
     }
+    if (gains || brick->synced.sole_turn != turn_before)
+        send_progress(brick, NULL);
+    announce_members(brick, &syncing->ledger.members);
     for (Promise *kept; (kept = g_queue_pop_head(&syncing->kept)); promise_free(kept))
         brick_send(brick, kept->to, *kept->message);
 }

@@ -11,7 +11,8 @@ static const struct {
 } states[] = {
     [MEMBER_IN_SERVICE] = {"in-service", NULL},
     [MEMBER_ABSENT] = {"absent", "it cannot be reached"},
-    [MEMBER_BEHIND] = {"behind", "it missed more than the other bricks' journals hold"},
+    [MEMBER_HEALING] = {"healing", "it is copying what it missed from another brick"},
+    [MEMBER_STALLED] = {"stalled", "its disk hangs"},
     [MEMBER_FAILED] = {"failed", "its disk failed"},
     [MEMBER_CATCHING_UP] = {"catching-up", "it is fetching what it missed from another brick"},
     [MEMBER_FENCED] = {"fenced", "it serves another mount now"},

@@ -150,7 +150,12 @@ void calls_advance(Fs *fs)
     for (Call *call; (call = g_queue_pop_head(&fs->runnable));)
         run(fs, call);
 
-    BlockNumber settled = replica_read_floor(fs->replica);
+    if (wb_can_resume(fs->wb)) {
+        cache_settle(&fs->cache, UINT64_MAX);
+        wb_resume(fs->wb);
+        cap_buffer_to_disks(fs);
+    }
+    BlockNumber settled = wb_is_between_streams(fs->wb) ? 0 : replica_read_floor(fs->replica);
     cache_settle(&fs->cache, settled);
     wb_advance(fs->wb, settled);
     for (Waiter *waiter; (waiter = wb_next_ready(fs->wb));)

@@ -32,15 +32,23 @@ static void advance_opening(Fs *fs)
     }
 }
 
+static bool takes_calls(const Fs *fs)
+{
+    ReplicaState state = replica_state(fs->replica);
+    return fs->wb && (state == REPLICA_OPEN || state == REPLICA_OPENING);
+}
+
 static bool all_is_committed(const Fs *fs)
 {
-    return replica_positions(fs->replica).committed == wb_last_block(fs->wb);
+    // A stream is sealed for a change of members only once a quorum has all of it on disk.
+    return wb_is_between_streams(fs->wb) ||
+           replica_positions(fs->replica).committed == wb_last_block(fs->wb);
 }
 
 // Data that bricks may yet take is never given up, however long they need.
 static Nanos closing_deadline(const Fs *fs)
 {
-    if (fs->config.replica.timeout == 0 || replica_state(fs->replica) != REPLICA_OPEN ||
+    if (fs->config.replica.timeout == 0 || !takes_calls(fs) ||
         (!all_is_committed(fs) && replica_can_commit(fs->replica)))
         return NEVER;
     Nanos moved_at = replica_positions(fs->replica).moved_at;
@@ -52,7 +60,7 @@ static void advance_closing(Fs *fs)
 {
     Positions positions = replica_positions(fs->replica);
     BlockNumber last = wb_last_block(fs->wb);
-    if (replica_state(fs->replica) == REPLICA_OPEN) {
+    if (replica_state(fs->replica) == REPLICA_OPEN && !wb_is_between_streams(fs->wb)) {
         wb_drain(fs->wb);
         if (positions.released == last && fs->doomed.length == 0)
             replica_end(fs->replica);
@@ -78,7 +86,7 @@ static void advance(Fs *fs)
     fs->advancing = true;
     if (fs->state == FS_OPENING)
         advance_opening(fs);
-    if (fs->wb && is_running(fs) && replica_state(fs->replica) == REPLICA_OPEN) {
+    if (is_running(fs) && takes_calls(fs)) {
         calls_advance(fs);
         // A waiting call keeps what it has gathered so far, within reason.
         cache_trim(&fs->cache, fs->config.cache_items * (fs->calls.length > 0 ? 2 : 1));
@@ -93,8 +101,9 @@ Fs *fs_new(const FsConfig *config)
     Fs *fs = g_new0(Fs, 1);
     fs->config = *config;
     cache_init(&fs->cache);
-    fs->replica = replica_new(&config->replica, config->reachable, config->token, config->clock,
-                              config->links);
+    fs->replica =
+        replica_new(&(ReplicaSetup){config->replica, config->members, config->token, config->clock,
+                                    config->links, config->members_changed, config->context});
     advance(fs);
     return fs;
 }
@@ -134,6 +143,7 @@ void fs_close(Fs *fs)
         return;
     fs->state = fs->wb ? FS_CLOSING : FS_CLOSED;
     fs->closing_since = fs->config.clock->steady;
+    replica_cancel_change(fs->replica);
     abandon_all(fs);
     drop_all_references(fs);
     advance(fs);
@@ -168,7 +178,7 @@ Nanos fs_deadline(const Fs *fs)
     if (!is_running(fs))
         return NEVER;
     Nanos deadline = replica_deadline(fs->replica);
-    if (!fs->wb || replica_state(fs->replica) != REPLICA_OPEN)
+    if (!takes_calls(fs))
         return deadline;
     Nanos stream_due = wb_deadline(fs->wb);
     Nanos wait_due = fs->state == FS_CLOSING ? closing_deadline(fs) : calls_deadline(fs);
@@ -203,6 +213,25 @@ void fs_forget(Fs *fs, ObjectId id, uint64_t references)
     drop_references(fs, inode, references);
     if (!fs->advancing)
         advance(fs);
+}
+
+bool fs_change_members(Fs *fs, const MemberChange *change, GError **error)
+{
+    if (fs->state != FS_SERVING || wb_is_between_streams(fs->wb))
+        return fail(error, EBUSY,
+                    "the mount is waiting for bricks, or ending; see `mwfsctl status`");
+    if (!replica_change_members(fs->replica, change, error))
+        return false;
+    advance(fs);
+    return true;
+}
+
+void fs_cancel_change(Fs *fs)
+{
+    if (fs->state != FS_SERVING)
+        return;
+    replica_cancel_change(fs->replica);
+    advance(fs);
 }
 
 FsStatus fs_status(const Fs *fs)

@@ -3,6 +3,7 @@
 // messages go out.
 #pragma once
 
+#include "base/error.h"
 #include "fs/call.h"
 #include "replica/status.h"
 #include "wb/config.h"
@@ -11,8 +12,12 @@
 typedef struct FsConfig {
     WbConfig wb;
     ReplicaConfig replica;
-    BrickSet reachable; // the bricks that there are links to at the start
-    uint32_t uid;       // these two own the root of a new volume
+    Members members; // the newest that any brick's identity shows
+    // Runs when the mount finds or makes newer ones. From then on a number must lead to the brick
+    // that has its id. It may not use the filesystem, and may be NULL.
+    void (*members_changed)(void *context, const Members *members);
+    void *context;
+    uint32_t uid; // these two own the root of a new volume
     uint32_t gid;
     bool stable_names;    // a change of names is answered only once it is committed
     bool stable_changes;  // and so is any change
@@ -70,6 +75,12 @@ const Attributes *fs_attributes(Fs *fs, ObjectId id);
 // Above the cookie of every entry so far. No cookie is below FIRST_COOKIE.
 Cookie fs_next_cookie(const Fs *fs);
 #define FIRST_COOKIE 3
+
+// Begins a change of members, which FsStatus then follows; or fails, saying why it cannot be made.
+// A new brick must be the peer RECRUIT, and have the change's id.
+bool fs_change_members(Fs *fs, const MemberChange *change, GError **error);
+// Gives it up, unless the bricks have been asked to agree to it already.
+void fs_cancel_change(Fs *fs);
 
 // What the volume can still take.
 Space fs_space(const Fs *fs);

@@ -142,7 +142,7 @@ static bool open_stream(Daemon *daemon, GError **error)
     daemon->fs = fs_new(&(FsConfig){
         .wb = options->wb,
         .replica = options->replica,
-        .reachable = volume_reachable(daemon->volume),
+        .members = daemon->volume->roster.volume.members,
         .uid = geteuid(),
         .gid = getegid(),
         .stable_names = options->mount_flags & MS_DIRSYNC,
@@ -213,7 +213,7 @@ static void warn_of_missing_bricks(const Daemon *daemon)
             log_warning("brick %s %s", each->address, each->refusal);
 
     ReplicaStatus status = fs_status(daemon->fs).replica;
-    unsigned bricks = roster->volume.brick_count;
+    unsigned bricks = members_count(&roster->volume.members);
     unsigned serving = 0;
     for (unsigned i = 0; i < bricks; i++)
         serving += status.members[i].state == MEMBER_IN_SERVICE;
@@ -274,7 +274,7 @@ static int start(Daemon *daemon, GError **error)
     Volume *volume = daemon->volume;
     if (!volume_find(volume, error))
         return EXIT_FAILURE;
-    if (!options_resolve(daemon->config.options, volume->roster.volume.brick_count, error))
+    if (!options_resolve(daemon->config.options, volume->roster.bricks, error))
         return EXIT_USAGE;
     bool mounted =
         volume_open(volume, error) && open_stream(daemon, error) && mount_volume(daemon, error);

@@ -183,12 +183,13 @@ static bool format_bricks(Volume *volume, GError **error)
     Roster *roster = &volume->roster;
     roster->volume.volume = new_uuid();
     for (unsigned i = 0; i < roster->count; i++)
-        roster->volume.members[i] = new_uuid();
+        roster->volume.members.ids[i] = new_uuid();
     for (unsigned i = 0; i < roster->count; i++) {
         Probe *probe = &roster->candidates[i].probe;
         probe->finding = FOUND_BRICK;
         probe->identity = roster->volume;
         probe->identity.number = i + 1;
+        probe->identity.id = roster->volume.members.ids[i];
     }
     return format_directories(volume, error) && format_remotes(volume, error);
 }
@@ -238,8 +239,7 @@ static void start_directory(Volume *volume, Candidate *candidate)
     PeerEvents events = hosted_brick_events(&directory->hosted);
     directory->mesh = mesh_new(volume->config.reactor, volume->config.trust, identity, events);
     BrickConfig config = {
-        .number = identity->number,
-        .brick_count = identity->brick_count,
+        .identity = *identity,
         .inside_mount = true,
         .links = switchboard_attach(volume->board, identity->number, events,
                                     mesh_links(directory->mesh)),
@@ -266,8 +266,7 @@ static bool has_live_holder(const Remote *remote)
 
 static bool has_majority(const Volume *volume)
 {
-    return brick_set_size(volume_reachable(volume)) >=
-           majority_of(volume->roster.volume.brick_count);
+    return brick_set_size(volume_reachable(volume)) >= majority_of(volume->roster.bricks);
 }
 
 // Of two mounts that start together, the one with a majority goes on, and the other is refused.

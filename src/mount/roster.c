@@ -106,7 +106,7 @@ static bool fail_on_members(const Roster *roster, const char *problem, GError **
 
 bool roster_check_majority(const Roster *roster, GError **error)
 {
-    unsigned bricks = roster->volume.brick_count;
+    unsigned bricks = roster->bricks;
     unsigned present = count_members(roster, &roster->volume);
     if (present >= majority_of(bricks))
         return true;
@@ -122,17 +122,18 @@ bool roster_decide(Roster *roster, GError **error)
     roster->is_new = !volume;
     if (!volume) {
         const Candidate *refused = first_refused(roster);
-        roster->volume.brick_count = roster->count;
+        roster->bricks = roster->count;
         return !refused || fail(error, ENODEV, "brick %s %s", refused->address, refused->refusal);
     }
 
     roster->volume = *volume;
+    roster->bricks = members_count(&volume->members);
     for (unsigned i = 0; i < roster->count; i++)
         refuse_if_stranger(&roster->candidates[i], &roster->volume);
     // To mount anyway would give fewer copies than SOURCE seems to promise.
-    if (distinct > volume->brick_count) {
-        g_autofree char *problem = g_strdup_printf("has %u brick%s, not %u", volume->brick_count,
-                                                   volume->brick_count == 1 ? "" : "s", distinct);
+    if (distinct > roster->bricks) {
+        g_autofree char *problem = g_strdup_printf("has %u brick%s, not %u", roster->bricks,
+                                                   roster->bricks == 1 ? "" : "s", distinct);
         return fail_on_members(roster, problem, error);
     }
     return roster_check_majority(roster, error);

@@ -17,6 +17,7 @@ typedef struct Roster {
     Candidate candidates[MAX_BRICKS];
     unsigned count;
     bool is_new;
+    unsigned bricks;
     Identity volume; // its `number` means nothing
 } Roster;
 

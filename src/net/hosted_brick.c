@@ -51,7 +51,7 @@ static bool do_job(HostedBrick *hosted, Job *job)
         job->has_space_to_free = job->wants_checkpoint && store_has_space_to_free(hosted->store);
         break;
     case JOB_CHECKPOINT:
-        if (!store_checkpoint(hosted->store, job->position, error))
+        if (!store_checkpoint(hosted->store, job->position, job->kept, error))
             return false;
         break;
     case JOB_QUERY:
@@ -59,6 +59,8 @@ static bool do_job(HostedBrick *hosted, Job *job)
         return true;
     case JOB_MEASURE:
         break;
+    default:
+        return fail(error, ENOTSUP, "the store cannot heal");
     }
     // The mount sets the journal's room aside, used or not, so it must not be missing here too.
     job->space = store_space(hosted->store);
@@ -74,7 +76,7 @@ static void run_job(void *context, void *item)
     if (lane->broken)
         fail(&job->error, EIO, "its disk has failed");
     else
-        lane->broken = !do_job(hosted, job);
+        lane->broken = !do_job(hosted, job) && !job_failure_is_harmless(job);
     if (job_is_for_journal(job) && !lane->broken)
         hosted->journal_bytes = journal_reserved_bytes(hosted->journal);
 }
@@ -122,8 +124,8 @@ HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig c
     HostedBrick *hosted = g_new0(HostedBrick, 1);
     *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};
     hosted->journal_bytes = journal_reserved_bytes(journal);
-    hosted->journal_lane.worker = start_lane(hosted, "journal", config.number, 0);
-    hosted->store_lane.worker = start_lane(hosted, "store", config.number, STORE_NICENESS);
+    hosted->journal_lane.worker = start_lane(hosted, "journal", config.identity.number, 0);
+    hosted->store_lane.worker = start_lane(hosted, "store", config.identity.number, STORE_NICENESS);
     config.random_bits = (uint32_t)random_u64();
     config.clock = &reactor->clock;
     config.disk = (Disk){submit_job, hosted};

@@ -61,7 +61,7 @@ static void lose(Fellow *fellow, const char *cause)
 static void on_opened(void *context, Link *link)
 {
     const Identity *self = &((Fellow *)context)->mesh->self;
-    Introduction introduction = {self->number, self->volume, self->members[self->number - 1]};
+    Introduction introduction = {true, *self};
     link_send_greeting(link, MESSAGE_INTRODUCE, introduction_encode(introduction));
 }
 
@@ -78,7 +78,7 @@ static void on_received(void *context, Link *link, const Message *message)
 {
     Fellow *fellow = context;
     const PeerEvents *events = &fellow->mesh->events;
-    if (fellow->dialled && !fellow_may_send(message->type)) {
+    if (fellow->dialled && !message_is_for_fellows(message->type)) {
         dialer_hang_up(fellow->dialer);
         lose(fellow, "it sent a message out of turn");
     } else if (fellow->dialled) {
@@ -102,7 +102,8 @@ void mesh_set_address(Mesh *mesh, BrickNumber member, const char *address)
 {
     Fellow *fellow = &mesh->fellows[member - 1];
     Address parsed;
-    if (member == mesh->self.number || member > mesh->self.brick_count ||
+    if (member == mesh->self.number ||
+        !(members_numbers(&mesh->self.members) & brick_bit(member)) ||
         g_strcmp0(fellow->address, address) == 0 || !address_parse(address, &parsed, NULL))
         return;
     g_clear_pointer(&fellow->dialer, dialer_free);

@@ -18,12 +18,5 @@ void mesh_set_inbound(Mesh *mesh, BrickNumber member, Link *link);
 
 Links mesh_links(Mesh *mesh);
 
-// All that one brick may say to another.
-static inline bool fellow_may_send(MessageType type)
-{
-    return type == MESSAGE_BLOCK || type == MESSAGE_CONFIRM || type == MESSAGE_PULL ||
-           type == MESSAGE_PULLED;
-}
-
 // What a brick queues for one link; beyond that it drops, and the mount fills the gap.
 #define MESH_QUEUE_BYTES (16 * MIB)

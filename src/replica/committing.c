@@ -4,6 +4,8 @@
 // requests that are open, and its reply gives the brick's positions and names its gaps.
 #include "replica/state.h"
 
+#include "base/log.h"
+
 #define BUSY_PROBE_INTERVAL (100 * MILLISECOND)
 #define IDLE_PROBE_INTERVAL SECOND
 
@@ -21,15 +23,22 @@ static Message commit_request(const Replica *replica)
         .stream = replica->terms.id,
         .commit = {.through = committing->wanted,
                    .marks = marks_of(replica),
-                   .apply = committing->apply_wanted > replica->positions.released},
+                   .apply = committing->apply_wanted > replica->positions.released,
+                   .round = committing->round},
     };
 }
 
-static void tell_members(Replica *replica)
+static void send_request(Replica *replica, BrickNumber brick, Message *request)
+{
+    request->commit.sole_turn = member_of(replica, brick)->sole_turn;
+    send_to(replica, brick, request);
+}
+
+void tell_members(Replica *replica)
 {
     Message request = commit_request(replica);
     FOR_EACH_BRICK (brick, replica->routed)
-        send_to(replica, brick, &request);
+        send_request(replica, brick, &request);
 }
 
 void note_commit_request(Replica *replica)
@@ -43,7 +52,7 @@ void note_commit_request(Replica *replica)
 
 void replica_commit(Replica *replica)
 {
-    if (replica->committing.wanted < replica->sending.sent) {
+    if (replica->state == REPLICA_OPEN && replica->committing.wanted < replica->sending.sent) {
         note_commit_request(replica);
         tell_members(replica);
     }
@@ -51,7 +60,8 @@ void replica_commit(Replica *replica)
 
 void replica_apply(Replica *replica)
 {
-    if (replica->committing.apply_wanted < replica->positions.committed) {
+    if (replica->state == REPLICA_OPEN &&
+        replica->committing.apply_wanted < replica->positions.committed) {
         replica->committing.apply_wanted = replica->positions.committed;
         tell_members(replica);
     }
@@ -64,9 +74,25 @@ bool replica_is_stalled(const Replica *replica)
            replica->clock->steady - committing->wanted_since >= replica->config.timeout;
 }
 
+static void report_lack_of_bricks(Replica *replica)
+{
+    Committing *committing = &replica->committing;
+    unsigned able = brick_set_size(replica->routed & voters_of(replica));
+    BlockNumber waiting = replica->sending.sent - replica->positions.committed;
+    bool lacks = waiting > 0 && able < replica->plan.commits &&
+                 replica->clock->steady - committing->wanted_since >= repeat_interval(replica);
+    if (lacks && !committing->lacks_bricks)
+        log_warning("changes are waiting for bricks: a commit needs %u, and %u can take it",
+                    replica->plan.commits, able);
+    if (committing->lacks_bricks && able >= replica->plan.commits)
+        log_info("enough bricks are back for the waiting changes");
+    committing->lacks_bricks = (lacks || committing->lacks_bricks) && able < replica->plan.commits;
+}
+
 void probe_members(Replica *replica)
 {
     Committing *committing = &replica->committing;
+    committing->round++;
     Message request = commit_request(replica);
     request.commit.probe = true;
     FOR_EACH_BRICK (brick, replica->routed) {
@@ -74,10 +100,13 @@ void probe_members(Replica *replica)
         // Blocks sent since the last probe are more likely on their way than lost.
         request.commit.sent = MAX(member->lost_through, committing->sent_at_last_probe);
         member->probed_at = MIN(member->probed_at, replica->clock->steady);
-        send_to(replica, brick, &request);
+        send_request(replica, brick, &request);
     }
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
+    FOR_EACH_BRICK (brick, replica->numbers | brick_bit(RECRUIT)) {
         order_catch_up(replica, brick);
+        settle_trust(replica, brick);
+    }
+    report_lack_of_bricks(replica);
     committing->probed_at = replica->clock->steady;
     committing->committed_at_last_probe = replica->positions.committed;
     committing->sent_at_last_probe = replica->sending.sent;
@@ -85,9 +114,11 @@ void probe_members(Replica *replica)
 
 Nanos next_probe(const Replica *replica)
 {
-    bool busy = replica->positions.released < replica->sending.sent;
-    for (unsigned i = 0; i < replica->config.bricks; i++) {
-        const Member *member = &replica->members[i];
+    bool busy = replica->positions.released < replica->sending.sent || has_recruit(replica) ||
+                replica_is_pausing(replica);
+    FOR_EACH_BRICK (brick, replica->numbers) {
+        const Member *member = &replica->members[brick - 1];
+        busy |= member->progress.sole_turn < member->sole_turn || member->has_late_read;
         busy |= member->state == MEMBER_CATCHING_UP ||
                 (member->state == MEMBER_IN_SERVICE &&
                  member->progress.applied < replica->positions.released);
@@ -115,7 +146,7 @@ void on_progress(Replica *replica, BrickNumber from, const Message *message)
                     told->applied <= replica->positions.committed;
     Member *member = member_of(replica, from);
     Verifier verifier_before = member->progress.verifier;
-    if (!sensible || !note_verifier(replica, from, told->verifier))
+    if (!sensible || !check_progress(replica, from, told))
         return;
 
     Progress *known = &member->progress;
@@ -123,6 +154,9 @@ void on_progress(Replica *replica, BrickNumber from, const Message *message)
         member->held_moved_at = replica->clock->steady;
     known->held = MAX(known->held, told->held);
     known->durable = MAX(known->durable, told->durable);
+    known->round = MAX(known->round, told->round);
+    known->sole_turn = MAX(known->sole_turn, told->sole_turn);
+    member->sole_turn = MAX(member->sole_turn, told->sole_turn);
     if (told->applied >= known->applied) {
         known->applied = told->applied;
         known->space = told->space;
@@ -134,6 +168,7 @@ void on_progress(Replica *replica, BrickNumber from, const Message *message)
         if (cut_off && member->state == MEMBER_IN_SERVICE)
             mend_routes(replica);
     }
+    note_health(replica, from, told->verifier, told->health);
     admit_if_caught_up(replica, from);
     // A new verifier has just caused a probe that covers all that was sent; wait for that one.
     if (message->payload && told->verifier == verifier_before &&
@@ -146,11 +181,12 @@ void on_progress(Replica *replica, BrickNumber from, const Message *message)
 // The furthest block that C bricks have on disk.
 static BlockNumber quorum_position(Replica *replica)
 {
+    BrickSet voters = awaits_sole_mark(replica) ? 0 : voters_of(replica);
     BlockNumber furthest = 0;
-    FOR_EACH_BRICK (brick, replica->in_service) {
+    FOR_EACH_BRICK (brick, voters) {
         BlockNumber candidate = member_of(replica, brick)->progress.durable;
         unsigned holders = 0;
-        FOR_EACH_BRICK (other, replica->in_service)
+        FOR_EACH_BRICK (other, voters)
             holders += member_of(replica, other)->progress.durable >= candidate;
         if (holders >= replica->plan.commits)
             furthest = MAX(furthest, candidate);

@@ -1,17 +1,53 @@
-// The bricks of the volume, and what is known of each.
+// The bricks of the volume, and which of them are in service.
 #include "replica/state.h"
 
 #include "base/log.h"
 
-void members_init(Replica *replica, BrickSet reachable)
+// The options were checked against the members that the mount began with.
+static void fit_config(Replica *replica)
 {
-    replica->in_service = reachable;
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks)) {
-        Member *member = member_of(replica, brick);
-        member->state = reachable & brick_bit(brick) ? MEMBER_IN_SERVICE : MEMBER_ABSENT;
-        member->probed_at = member->down_since = NEVER;
-    }
+    ReplicaConfig config = replica->setup.config;
+    unsigned bricks = brick_set_size(replica->numbers);
+    config.sequences = config.sequences == config.bricks ? bricks : MIN(config.sequences, bricks);
+    config.confirms = MIN(config.confirms, bricks);
+    config.min_confirms = MIN(config.min_confirms, bricks);
+    config.bricks = bricks;
+    replica->config = config;
+}
+
+void reset_member(Replica *replica, BrickNumber brick)
+{
+    Member *member = member_of(replica, brick);
+    g_free(member->reason);
+    *member = (Member){.state = MEMBER_ABSENT, .probed_at = NEVER, .down_since = NEVER};
+    replica->in_service &= ~brick_bit(brick);
+}
+
+void members_init(Replica *replica)
+{
+    replica->membership = replica->setup.members;
+    replica->numbers = members_numbers(&replica->membership);
+    FOR_EACH_BRICK (brick, brick_set_all(BRICK_SLOTS))
+        reset_member(replica, brick);
+    fit_config(replica);
     replan(replica);
+}
+
+bool adopt_members(Replica *replica, const Members *members)
+{
+    if (!members_are_newer(members, &replica->membership))
+        return false;
+    FOR_EACH_BRICK (brick, brick_set_all(MAX_BRICKS))
+        if (!uuid_equal(&members->ids[brick - 1], &replica->membership.ids[brick - 1]))
+            reset_member(replica, brick);
+    reset_member(replica, RECRUIT);
+    replica->membership = *members;
+    replica->numbers = members_numbers(members);
+    fit_config(replica);
+    if (replica->setup.members_changed)
+        replica->setup.members_changed(replica->setup.context, members);
+    replan(replica);
+    return true;
 }
 
 void send_to(Replica *replica, BrickNumber brick, const Message *message)
@@ -23,20 +59,45 @@ void send_to(Replica *replica, BrickNumber brick, const Message *message)
 
 void drop_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
 {
+    BrickSet leaving = replica->in_service & bricks;
+    replica->in_service &= ~bricks;
     FOR_EACH_BRICK (brick, bricks) {
         Member *member = member_of(replica, brick);
         if (member->state != MEMBER_IN_SERVICE && member->state != MEMBER_CATCHING_UP)
             continue;
+        // Opening tries each brick again and again, and says at its end how they stand.
+        if (member->state != state && (replica->state != REPLICA_OPENING || state == MEMBER_FAILED))
+            log_warning("brick %u is out of service: %s", brick, reason);
         g_free(member->reason);
         member->lag_mark = replica->positions.committed;
-        member->useless_sources = 0;
         member->probed_at = NEVER;
+        member->has_late_read = false;
         member->state = state;
         member->reason = g_strdup(reason);
-        log_warning("brick %u is out of service: %s", brick, reason);
+        if (leaving & brick_bit(brick))
+            remember_space(replica, brick);
     }
-    replica->in_service &= ~bricks;
     replan(replica);
+}
+
+void lose_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
+{
+    drop_members(replica, bricks, state, reason);
+    mend_routes(replica);
+}
+
+// A majority meets any C bricks in one that remembers, and any other majority too. All the bricks
+// together know whatever can still be known.
+bool is_quorum(Replica *replica, BrickSet bricks)
+{
+    unsigned trusted = 0;
+    FOR_EACH_BRICK (brick, bricks) {
+        const Standing *standing = &member_of(replica, brick)->standing;
+        if (standing->sole && !standing->health.doubted && replica->config.bricks == 2)
+            return true;
+        trusted += !standing->health.doubted;
+    }
+    return trusted >= majority_of(replica->config.bricks) || bricks == replica->numbers;
 }
 
 Nanos repeat_interval(const Replica *replica)
@@ -47,84 +108,4 @@ Nanos repeat_interval(const Replica *replica)
 bool replica_can_commit(const Replica *replica)
 {
     return brick_set_size(replica->in_service) >= replica->plan.commits;
-}
-
-// A brick that is catching up will store all that is written meanwhile.
-static BrickSet storing_bricks(const Replica *replica)
-{
-    BrickSet bricks = replica->in_service;
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks)) {
-        const Member *member = &replica->members[brick - 1];
-        if (member->state == MEMBER_CATCHING_UP && member->progress.verifier != 0)
-            bricks |= brick_bit(brick);
-    }
-    return bricks;
-}
-
-static unsigned bricks_on_filesystem(const Replica *replica, uint64_t filesystem)
-{
-    unsigned count = 0;
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
-        count += replica->members[brick - 1].progress.space.filesystem == filesystem;
-    return MAX(count, 1);
-}
-
-Space replica_space(const Replica *replica)
-{
-    Space least = {UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX, 0};
-    FOR_EACH_BRICK (brick, storing_bricks(replica)) {
-        Space space = replica->members[brick - 1].progress.space;
-        unsigned sharers = bricks_on_filesystem(replica, space.filesystem);
-        least.total_bytes = MIN(least.total_bytes, space.total_bytes / sharers);
-        least.free_bytes = MIN(least.free_bytes, space.free_bytes / sharers);
-        if (space.total_inodes > 0) {
-            least.total_inodes = MIN(least.total_inodes, space.total_inodes / sharers);
-            least.free_inodes = MIN(least.free_inodes, space.free_inodes / sharers);
-        }
-    }
-    if (least.total_inodes == UINT64_MAX)
-        least.total_inodes = least.free_inodes = 0;
-    return replica->in_service ? least : (Space){0};
-}
-
-// In service means to a person that the brick is there and up to date.
-static MemberState shown_state(const Replica *replica, BrickNumber brick)
-{
-    const Member *member = &replica->members[brick - 1];
-    if (member->state != MEMBER_IN_SERVICE)
-        return member->state;
-    if (!(replica->routed & brick_bit(brick)))
-        return MEMBER_ABSENT;
-    return member->progress.applied < replica->positions.released ? MEMBER_CATCHING_UP
-                                                                  : MEMBER_IN_SERVICE;
-}
-
-ReplicaStatus replica_status(const Replica *replica)
-{
-    ReplicaStatus status = {
-        .stream = replica->terms.id,
-        .sent = replica->sending.sent,
-        .confirmed = replica->positions.confirmed,
-        .committed = replica->positions.committed,
-        .released = replica->positions.released,
-        .confirms = replica->plan.confirms,
-        .commits = replica->plan.commits,
-        .commit_requests = replica->committing.requests,
-        .blocks_resent = replica->sending.blocks_resent,
-    };
-    for (unsigned i = 0; i < replica->config.bricks; i++) {
-        const Member *member = &replica->members[i];
-        status.members[i] = (MemberStatus){
-            .state = shown_state(replica, i + 1),
-            .unreachable = member->progress.unreachable & replica->routed,
-            .reason = member->state == MEMBER_FAILED ? member->reason : NULL,
-            .latency = member->latency,
-            .durable = member->progress.durable,
-            .applied = member->progress.applied,
-            .bytes_sent = member->bytes_sent,
-        };
-    }
-    for (unsigned i = 0; i < replica->ranking.count; i++)
-        status.members[replica->ranking.bricks[i] - 1].rank = i + 1;
-    return status;
 }

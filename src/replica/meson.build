@@ -2,6 +2,7 @@ replica_deps = [wire]
 replica = declare_dependency(
   dependencies: replica_deps,
   link_with: static_library('replica',
-    'committing.c', 'health.c', 'members.c', 'opening.c', 'plan.c', 'reading.c', 'replica.c',
-    'round.c', 'routing.c', 'seal.c', 'sending.c', 'tail.c',
+    'changing.c', 'committing.c', 'health.c', 'members.c', 'opening.c', 'plan.c', 'reading.c',
+    'replica.c', 'round.c', 'routing.c', 'seal.c', 'sending.c', 'sole.c', 'space.c', 'status.c',
+    'tail.c', 'trust.c',
     dependencies: replica_deps))

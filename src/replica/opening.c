@@ -1,131 +1,336 @@
-// Opening a stream. The mount greets the bricks, seals in turn each stream that one of them has not
-// finished, and then opens the next. It needs a majority throughout: any two majorities meet, so no
-// stream is missed, and no id is opened twice.
+// Opening a stream. The mount greets the bricks, seals the newest stream unless a quorum has
+// finished it, and opens the next. It needs a quorum throughout: any two meet, so no stream is
+// missed, and no id is opened twice.
+//
+// Bricks that are further back catch up by themselves. Whenever those that can take part are too
+// few, the mount waits a moment and begins again, for as long as some brick is getting on.
 #include "replica/state.h"
 
-#define MAX_OPEN_ATTEMPTS 8
+#include "base/log.h"
+
+#define MAX_CONTESTS 8
+#define WAITING_INTERVAL (100 * MILLISECOND)
 #define CONTESTED "another mount is opening this volume; unmount that one first"
+
+static bool is_switching(const Replica *replica)
+{
+    return replica->changing.step == CHANGE_SWITCHING;
+}
 
 void opening_begin(Replica *replica)
 {
-    replica->open_attempts++;
-    round_begin(replica, (Message){.type = MESSAGE_HELLO});
+    g_clear_pointer(&replica->seal, seal_free);
+    replica->state = REPLICA_OPENING;
+    replica->opening.waits = false;
+    review_members(replica, false);
+    FOR_EACH_BRICK (brick, replica->numbers) {
+        Member *member = member_of(replica, brick);
+        if (member->state == MEMBER_CATCHING_UP) {
+            member->state = MEMBER_IN_SERVICE;
+            replica->in_service |= brick_bit(brick);
+        }
+    }
+    replan(replica);
+    round_begin(replica,
+                (Message){.type = MESSAGE_HELLO, .payload = members_encode(&replica->membership)});
 }
 
-static void give_up(Replica *replica, char *reason)
+static void give_up(Replica *replica, const char *reason)
 {
+    g_clear_pointer(&replica->seal, seal_free);
+    if (is_switching(replica)) {
+        end_switch(replica, reason);
+        return;
+    }
     replica->state = REPLICA_FAILED;
-    replica->failure = reason;
+    replica->failure = g_strdup(reason);
+}
+
+static bool can_take_part(const Standing *standing, StreamId stream)
+{
+    return !standing->health.healing &&
+           (standing->stream >= stream || (standing->stream + 1 == stream && standing->finished));
+}
+
+static bool has_got_on(const Standing *before, const Standing *now)
+{
+    return now->stream != before->stream || now->held != before->held ||
+           now->applied != before->applied ||
+           now->health.wanted_bytes != before->health.wanted_bytes ||
+           now->health.healed_bytes > before->health.healed_bytes;
+}
+
+static void on_welcome(Replica *replica, BrickNumber from, const Message *message)
+{
+    Member *member = member_of(replica, from);
+    const Standing *standing = &message->standing;
+    Members members;
+    if (from == RECRUIT || !members_decode(message->payload, &members))
+        return;
+    if (adopt_members(replica, &members)) {
+        opening_begin(replica);
+    } else if (!uuid_equal(&standing->id, &replica->membership.ids[from - 1])) {
+        return;
+    } else if (round_take_reply(replica, from, MESSAGE_HELLO, message)) {
+        if (has_got_on(&member->standing, standing))
+            replica->opening.moved_at = replica->clock->steady;
+        member->standing = *standing;
+        member->health = standing->health;
+        member->standing.health.doubted |= member->trust.suspect != 0;
+    } else if (replica->round.request.type != MESSAGE_HELLO &&
+               (replica->round.awaited & brick_bit(from)) &&
+               !can_take_part(standing, replica->round.request.stream)) {
+        drop_members(replica, brick_bit(from), MEMBER_CATCHING_UP, "it must catch up");
+    }
+}
+
+static void on_opened(Replica *replica, BrickNumber from, const Progress *told)
+{
+    Member *member = member_of(replica, from);
+    member->opened = *told;
+    member->standing.sole = is_sole_turn(told->sole_turn);
+    member->standing.health.doubted |= told->health.doubted;
 }
 
 void opening_receive(Replica *replica, BrickNumber from, const Message *message)
 {
-    Member *member = member_of(replica, from);
-    if (replica->seal) {
+    if (message->type == MESSAGE_WELCOME) {
+        on_welcome(replica, from, message);
+    } else if (!(replica->in_service & brick_bit(from))) {
+        return;
+    } else if (message->type == MESSAGE_FENCED &&
+               message->fenced.members_after > replica->membership.after.stream) {
+        opening_begin(replica);
+    } else if (replica->seal) {
         seal_receive(replica->seal, from, message);
-    } else if (message->type == MESSAGE_WELCOME) {
-        if (round_take_reply(replica, from, MESSAGE_HELLO, message))
-            member->welcome = message->welcome;
     } else if (message->type == MESSAGE_OPENED) {
         if (round_take_reply(replica, from, MESSAGE_OPEN, message))
-            member->progress = (Progress){.verifier = message->progress.verifier,
-                                          .space = message->progress.space,
-                                          .unreachable = message->progress.unreachable};
+            on_opened(replica, from, &message->progress);
     } else if (message->type == MESSAGE_REFUSED) {
         if (!round_take_reply(replica, from, MESSAGE_OPEN, message))
             return;
-        if (replica->open_attempts < MAX_OPEN_ATTEMPTS)
+        if (++replica->opening.contests < MAX_CONTESTS)
             opening_begin(replica);
         else
-            give_up(replica, g_strdup(CONTESTED));
+            give_up(replica, CONTESTED);
     }
 }
 
-static StreamId newest_stream(Replica *replica)
+static const char *obstacle_of(Replica *replica, BrickNumber brick)
 {
-    StreamId newest = 0;
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
-        newest = MAX(newest, member_of(replica, brick)->welcome.newest);
-    return newest;
+    const Member *member = member_of(replica, brick);
+    if (member->state != MEMBER_IN_SERVICE)
+        return member->reason ? member->reason : "it cannot be reached";
+    return member->standing.health.doubted
+               ? "it may be an old copy, and counts only with all the others"
+               : NULL;
 }
 
-static void drop_those_beyond_memory(Replica *replica)
+static void give_up_for_lack_of_bricks(Replica *replica)
 {
-    StreamId newest = newest_stream(replica);
-    FOR_EACH_BRICK (brick, replica->in_service)
-        if (member_of(replica, brick)->welcome.finished.stream + LEDGER_STREAMS < newest)
-            drop_members(replica, brick_bit(brick), MEMBER_BEHIND, "it has missed too many mounts");
-}
-
-static void seal_or_open(Replica *replica)
-{
-    StreamTerms terms = {.previous_end = {UINT64_MAX, 0}, .max_file_bytes = MAX_FILE_BYTES};
-    FOR_EACH_BRICK (brick, replica->in_service) {
-        const Welcome *welcome = &member_of(replica, brick)->welcome;
-        if (welcome->finished.stream < terms.previous_end.stream)
-            terms.previous_end = welcome->finished;
-        terms.max_file_bytes = MIN(terms.max_file_bytes, welcome->max_file_bytes);
+    g_autoptr(GString) obstacles = g_string_new(NULL);
+    unsigned usable = 0;
+    FOR_EACH_BRICK (brick, replica->numbers) {
+        const char *obstacle = obstacle_of(replica, brick);
+        usable += !obstacle;
+        if (obstacle)
+            g_string_append_printf(obstacles, "; brick %u: %s", brick, obstacle);
     }
-    terms.id = terms.previous_end.stream + 1;
-    if (terms.id <= newest_stream(replica)) {
-        replica->seal = seal_new(replica, terms.id);
+    g_autofree char *reason = g_strdup_printf(
+        "a mount needs %u of the %u bricks, and can use %u%s; if the others are lost for good, "
+        "see `mwfsctl recover`",
+        majority_of(replica->config.bricks), replica->config.bricks, usable, obstacles->str);
+    give_up(replica, reason);
+}
+
+static bool is_hopeless(Replica *replica)
+{
+    BrickSet sound = 0;
+    FOR_EACH_BRICK (brick, replica->numbers)
+        sound |= member_of(replica, brick)->state != MEMBER_FAILED ? brick_bit(brick) : 0;
+    if (replica->config.bricks == 2 && (sound & ~replica->in_service))
+        return false; // the one that is yet to answer may be sole
+    return brick_set_size(sound) < majority_of(replica->config.bricks);
+}
+
+// A mount that is changing its members has calls to answer, and waits as a running one does.
+static void wait_for_bricks(Replica *replica)
+{
+    Opening *opening = &replica->opening;
+    Nanos now = replica->clock->steady;
+    bool timed_out =
+        replica->config.timeout > 0 && now - opening->moved_at >= replica->config.timeout;
+    if (!is_switching(replica) && (timed_out || is_hopeless(replica))) {
+        give_up_for_lack_of_bricks(replica);
         return;
     }
-    replica->terms = terms;
-    round_begin(replica,
-                (Message){.type = MESSAGE_OPEN, .stream = terms.id, .owner = replica->token});
+    g_clear_pointer(&replica->seal, seal_free);
+    opening->waits = true;
+    replica->round.awaited = 0;
+    replica->round.repeat_at = now + WAITING_INTERVAL;
+    FOR_EACH_BRICK (brick, replica->numbers)
+        order_catch_up(replica, brick);
 }
 
-static bool keeps_majority(Replica *replica)
+static BrickSet undoubted(Replica *replica, BrickSet bricks)
 {
-    unsigned needed = majority_of(replica->config.bricks);
-    unsigned usable = brick_set_size(replica->in_service);
-    if (usable >= needed)
-        return true;
-    GString *reason = g_string_new(NULL);
-    g_string_printf(reason, "a mount needs %u of the %u bricks, and can use %u", needed,
-                    replica->config.bricks, usable);
-    FOR_EACH_BRICK (brick, brick_set_all(replica->config.bricks))
-        if (member_of(replica, brick)->reason)
-            g_string_append_printf(reason, "; brick %u: %s", brick,
-                                   member_of(replica, brick)->reason);
-    give_up(replica, g_string_free(reason, FALSE));
-    return false;
+    FOR_EACH_BRICK (brick, bricks)
+        if (member_of(replica, brick)->standing.health.doubted)
+            bricks &= ~brick_bit(brick);
+    return bricks;
+}
+
+static BrickSet able_to_take_part(Replica *replica, StreamId stream)
+{
+    BrickSet able = 0;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        able |= can_take_part(&member_of(replica, brick)->standing, stream) ? brick_bit(brick) : 0;
+    return able;
+}
+
+static void keep_only(Replica *replica, BrickSet kept)
+{
+    if (is_quorum(replica, undoubted(replica, kept)))
+        kept = undoubted(replica, kept);
+    FOR_EACH_BRICK (brick, replica->in_service & ~kept) {
+        const Health *health = &member_of(replica, brick)->standing.health;
+        drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
+                     health->healing   ? "it must heal from a whole brick"
+                     : health->doubted ? "it may be an old copy"
+                                       : "it must catch up");
+    }
+}
+
+// Only a stream that this mount has tried to open may follow its own, and only an empty one.
+static bool has_lost_volume(Replica *replica, StreamId newest, const Position *end)
+{
+    Position *last_end = &replica->changing.last_end;
+    if (!is_switching(replica))
+        return false;
+    if (end && end->stream == last_end->stream + 1 && end->block == 0)
+        *last_end = *end;
+    return newest > replica->opening.terms.id || (end && !position_equal(*end, *last_end));
+}
+
+static void open_after(Replica *replica, StreamId newest)
+{
+    StreamTerms terms = {.id = newest + 1, .max_file_bytes = MAX_FILE_BYTES};
+    FOR_EACH_BRICK (brick, replica->in_service) {
+        const Standing *standing = &member_of(replica, brick)->standing;
+        terms.previous_end = (Position){newest, standing->committed};
+        terms.max_file_bytes = MIN(terms.max_file_bytes, standing->max_file_bytes);
+    }
+    if (has_lost_volume(replica, newest, &terms.previous_end)) {
+        give_up(replica, TAKEN_OVER);
+        return;
+    }
+    replica->opening.terms = terms;
+    round_begin(replica,
+                (Message){.type = MESSAGE_OPEN, .stream = terms.id, .owner = replica->setup.token});
+}
+
+// A stream that ended with a change of members is not for the new ones to vote on.
+static void seal_or_open(Replica *replica)
+{
+    StreamId newest = replica->membership.after.stream;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        newest = MAX(newest, member_of(replica, brick)->standing.stream);
+    BrickSet finished = able_to_take_part(replica, newest + 1);
+    bool seals = !is_quorum(replica, finished) && newest > replica->membership.after.stream;
+    keep_only(replica, seals ? able_to_take_part(replica, newest) : finished);
+
+    if (has_lost_volume(replica, newest, NULL))
+        give_up(replica, TAKEN_OVER);
+    else if (!is_quorum(replica, replica->in_service))
+        wait_for_bricks(replica);
+    else if (seals)
+        replica->seal = seal_new(replica, newest);
+    else
+        open_after(replica, newest);
 }
 
 static void advance_seal(Replica *replica)
 {
     Position end;
-    SealResult result = seal_advance(replica->seal, &end);
-    if (!keeps_majority(replica) || result == SEAL_RUNNING)
-        return;
-    g_clear_pointer(&replica->seal, seal_free);
-    if (result == SEAL_CONTESTED) {
-        give_up(replica, g_strdup(CONTESTED));
+    Members next;
+    SealResult result = seal_advance(replica->seal, &end, &next);
+    if (!is_quorum(replica, replica->in_service)) {
+        wait_for_bricks(replica);
+    } else if (result == SEAL_CONTESTED) {
+        give_up(replica, CONTESTED);
+    } else if (result == SEAL_DONE && has_lost_volume(replica, end.stream, &end)) {
+        give_up(replica, TAKEN_OVER);
+    } else if (result == SEAL_DONE) {
+        replica->opening.moved_at = replica->clock->steady;
+        adopt_members(replica, &next);
+        opening_begin(replica);
+    }
+}
+
+static void enter_member(Replica *replica, BrickNumber brick)
+{
+    Member *member = member_of(replica, brick);
+    const Progress *told = &member->opened;
+    Verifier suspect = member->trust.suspect;
+    bool serves = replica->in_service & brick_bit(brick);
+    member->progress = (Progress){.space = member->progress.space};
+    member->trust = (MemberTrust){.suspect = serves ? 0 : suspect};
+    member->sole_turn = member->lost_through = member->refilled = member->lag_mark = 0;
+    member->probed_at = NEVER;
+    if (!serves) {
+        log_warning("brick %u is out of service: %s", brick, obstacle_of(replica, brick));
         return;
     }
-    FOR_EACH_BRICK (brick, replica->in_service) {
-        Position *finished = &member_of(replica, brick)->welcome.finished;
-        if (finished->stream < end.stream)
-            *finished = end;
-    }
-    seal_or_open(replica);
+    member->progress = (Progress){.verifier = told->verifier,
+                                  .space = told->space,
+                                  .unreachable = told->unreachable,
+                                  .sole_turn = told->sole_turn};
+    member->sole_turn = told->sole_turn;
+    member->health = told->health;
+    member->trust.verifier_round = replica->committing.round;
+    note_doubt(replica, brick, told->verifier);
+    member->trust.tolerated = told->health.doubted;
+}
+
+static void enter_stream(Replica *replica)
+{
+    Committing *committing = &replica->committing;
+    keep_only(replica, replica->in_service);
+    replica->terms = replica->opening.terms;
+    replica->opening.contests = 0;
+    replica->positions = (Positions){.moved_at = replica->clock->steady};
+    *committing = (Committing){.requests = committing->requests, .round = committing->round};
+    sending_restart(replica);
+    FOR_EACH_BRICK (brick, replica->numbers)
+        enter_member(replica, brick);
+    replica->state = REPLICA_OPEN;
+    if (is_switching(replica))
+        end_switch(replica, NULL);
+    restart_reads(replica);
+    review_members(replica, false);
+    probe_members(replica);
+}
+
+void opening_tick(Replica *replica)
+{
+    if (replica->opening.waits && replica->clock->steady >= replica->round.repeat_at)
+        opening_begin(replica);
+    else if (round_tick(replica) && replica->seal)
+        seal_repeat(replica->seal);
 }
 
 void opening_advance(Replica *replica)
 {
-    if (!keeps_majority(replica))
+    if (replica->opening.waits)
         return;
-    if (replica->seal) {
-        advance_seal(replica);
-    } else if (round_is_complete(replica) && replica->round.request.type == MESSAGE_OPEN) {
-        replica->state = REPLICA_OPEN;
-        replica->positions.moved_at = replica->clock->steady;
-        review_members(replica, false);
-        probe_members(replica);
-    } else if (round_is_complete(replica)) {
-        drop_those_beyond_memory(replica);
-        if (keeps_majority(replica))
+    if (replica->round.request.type == MESSAGE_HELLO) {
+        if (round_is_complete(replica))
             seal_or_open(replica);
+    } else if (!is_quorum(replica, replica->in_service)) {
+        wait_for_bricks(replica);
+    } else if (replica->seal) {
+        advance_seal(replica);
+    } else if (round_is_complete(replica)) {
+        enter_stream(replica);
     }
 }

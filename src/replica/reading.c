@@ -42,12 +42,23 @@ static bool take_room(Reading *reading, Read *read)
     return read->bytes > 0;
 }
 
+static bool may_get_bricks_back(const Replica *replica)
+{
+    FOR_EACH_BRICK (brick, replica->numbers)
+        if (replica->members[brick - 1].state != MEMBER_FENCED &&
+            replica->members[brick - 1].state != MEMBER_FAILED)
+            return true;
+    return false;
+}
+
 // False if no brick can answer.
 static bool ask_next_brick(Replica *replica, Read *read)
 {
     BrickSet able = replica->in_service & ~read->unable;
     // While every able brick's link is down, the read waits for one to come back.
-    if (able && (!(able & replica->routed) || !take_room(&replica->reading, read))) {
+    if (replica->state == REPLICA_OPENING ||
+        (able ? !(able & replica->routed) || !take_room(&replica->reading, read)
+              : !read->unable && may_get_bricks_back(replica))) {
         read->brick = 0;
         return true;
     }
@@ -121,6 +132,7 @@ static void note_answer(Replica *replica, BrickNumber from, const Read *answered
 void on_answer(Replica *replica, BrickNumber from, const Message *message)
 {
     Read *read = g_hash_table_lookup(replica->reading.by_tag, &message->answer.tag);
+    member_of(replica, from)->has_late_read = false;
     if (!read)
         return;
     if (message->answer.error == 0 && message->payload) {
@@ -146,11 +158,24 @@ void reroute_reads(Replica *replica)
         Read *read = link->data;
         Nanos due = read->asked_at + replica->config.brick_timeout;
         bool served = read->brick && (replica->routed & brick_bit(read->brick));
-        if (served && replica->clock->steady < due)
+        if (served && replica->clock->steady < due) {
             reading->check_at = MIN(reading->check_at, due);
-        else if (!ask_next_brick(replica, read))
+            continue;
+        }
+        if (served)
+            member_of(replica, read->brick)->has_late_read = true;
+        if (!ask_next_brick(replica, read))
             finish(replica, read, NULL);
     }
+}
+
+void restart_reads(Replica *replica)
+{
+    for (GList *link = replica->reading.reads.head; link; link = link->next) {
+        Read *read = link->data;
+        read->question.needs = read->brick = read->asked = read->unable = 0;
+    }
+    reroute_reads(replica);
 }
 
 BlockNumber replica_read_floor(const Replica *replica)

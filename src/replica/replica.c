@@ -5,24 +5,24 @@ static void advance(Replica *replica)
 {
     if (replica->state == REPLICA_OPENING)
         opening_advance(replica);
-    else if (replica->state == REPLICA_OPEN)
+    if (replica->state == REPLICA_OPEN) {
         advance_positions(replica);
-    else if (replica->state == REPLICA_ENDING && round_is_complete(replica))
+        review_sole(replica);
+    }
+    if (replica->state == REPLICA_ENDING && round_is_complete(replica))
         replica->state = REPLICA_ENDED;
 }
 
-Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t token,
-                     const Clock *clock, Links links)
+Replica *replica_new(const ReplicaSetup *setup)
 {
     Replica *replica = g_new0(Replica, 1);
-    replica->config = *config;
-    replica->token = token;
-    replica->clock = clock;
-    replica->links = links;
-    members_init(replica, reachable);
+    replica->setup = *setup;
+    replica->clock = setup->clock;
+    replica->links = setup->links;
+    replica->opening.moved_at = setup->clock->steady;
     sending_init(replica);
     reading_init(replica);
-    review_members(replica, false);
+    members_init(replica);
     opening_begin(replica);
     advance(replica);
     return replica;
@@ -31,10 +31,12 @@ Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t t
 void replica_free(Replica *replica)
 {
     g_clear_pointer(&replica->seal, seal_free);
+    g_bytes_unref(replica->round.request.payload);
     g_hash_table_unref(replica->sending.flights);
     reading_clear(replica);
-    for (unsigned i = 0; i < MAX_BRICKS; i++)
+    for (unsigned i = 0; i < BRICK_SLOTS; i++)
         g_free(replica->members[i].reason);
+    g_free(replica->changing.failure);
     g_free(replica->failure);
     g_free(replica);
 }
@@ -64,6 +66,7 @@ void replica_end(Replica *replica)
 {
     g_assert(replica->state == REPLICA_OPEN &&
              replica->positions.released == replica->sending.sent);
+    replica_cancel_change(replica);
     replica->state = REPLICA_ENDING;
     round_begin(replica, (Message){.type = MESSAGE_END,
                                    .stream = replica->terms.id,
@@ -71,19 +74,13 @@ void replica_end(Replica *replica)
     advance(replica);
 }
 
-static void lose_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)
-{
-    drop_members(replica, bricks, state, reason);
-    mend_routes(replica);
-}
-
 // One fence ends the stream. Going on with the other bricks would let their journals drop blocks
 // that the sealer needs for this one.
 static void on_refused(Replica *replica, BrickNumber from, const Message *message)
 {
     bool ends_stream = message->fence != 0 && (replica->in_service & brick_bit(from));
-    BrickSet bricks = ends_stream ? brick_set_all(replica->config.bricks) : brick_bit(from);
-    lose_members(replica, bricks, MEMBER_FENCED, "another mount has taken it over");
+    BrickSet bricks = ends_stream ? replica->numbers : brick_bit(from);
+    lose_members(replica, bricks, MEMBER_FENCED, TAKEN_OVER);
 }
 
 static void receive_while_open(Replica *replica, BrickNumber from, const Message *message)
@@ -96,32 +93,50 @@ static void receive_while_open(Replica *replica, BrickNumber from, const Message
         on_answer(replica, from, message);
     else if (message->type == MESSAGE_REFUSED)
         on_refused(replica, from, message);
-    else if (message->type == MESSAGE_STUCK)
-        on_stuck(replica, from, message->number);
 }
 
-void replica_receive(Replica *replica, BrickNumber from, const Message *message)
+// For two bricks that have no link. Nothing that counts for a confirmation goes this way.
+static void pass_between(Replica *replica, BrickNumber from, const Message *message)
 {
-    bool catches_up =
-        replica->state == REPLICA_OPEN && member_of(replica, from)->state == MEMBER_CATCHING_UP;
-    if (!(replica->in_service & brick_bit(from)) && !catches_up)
-        return;
+    BrickSet known = replica->numbers | (has_recruit(replica) ? brick_bit(RECRUIT) : 0);
+    Message onward = *message;
+    onward.relay = from;
+    if (message_is_for_fellows(message->type) && message->type != MESSAGE_BLOCK &&
+        message->type != MESSAGE_CONFIRM && (known & brick_bit(message->relay)))
+        send_to(replica, message->relay, &onward);
+}
+
+static void receive_from_member(Replica *replica, BrickNumber from, const Message *message)
+{
+    member_of(replica, from)->heard_at = replica->clock->steady;
     if (message->type == MESSAGE_FAILED) {
         Bytes text = bytes_of(message->payload);
         g_autofree char *reason = g_strndup(text.size ? (const char *)text.data : "", text.size);
         lose_members(replica, brick_bit(from), MEMBER_FAILED, reason);
     } else if (replica->state == REPLICA_OPENING) {
         opening_receive(replica, from, message);
-    } else if (replica->state == REPLICA_OPEN &&
-               (message->type == MESSAGE_PULL || message->type == MESSAGE_PULLED)) {
-        relay_pull(replica, from, message);
-    } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id) {
+    } else if (replica->state == REPLICA_OPEN && message->type == MESSAGE_WELCOME) {
+        note_standing(replica, from, &message->standing);
+    } else if (replica->state == REPLICA_OPEN && message->stream == replica->terms.id &&
+               from != RECRUIT) {
         receive_while_open(replica, from, message);
+    } else if (replica->state == REPLICA_ENDING && message->type == MESSAGE_WELCOME) {
+        if (message->standing.health.healing)
+            replica->round.awaited &= ~brick_bit(from);
     } else if (replica->state == REPLICA_ENDING &&
                (message->type == MESSAGE_FINISHED || message->type == MESSAGE_REFUSED)) {
-        // One that refuses is still catching up, and the next mount will see to it.
+        // One that refuses is still catching up, and will learn the end from the others.
         round_take_reply(replica, from, MESSAGE_END, message);
     }
+}
+
+void replica_receive(Replica *replica, BrickNumber from, const Message *message)
+{
+    MemberState state = member_of(replica, from)->state;
+    if (message->relay)
+        pass_between(replica, from, message);
+    else if (state == MEMBER_IN_SERVICE || state == MEMBER_CATCHING_UP)
+        receive_from_member(replica, from, message);
     advance(replica);
 }
 
@@ -130,6 +145,8 @@ void replica_links_changed(Replica *replica)
     review_members(replica, false);
     if (replica->state == REPLICA_OPEN)
         probe_members(replica);
+    else if (replica->state == REPLICA_OPENING && replica->opening.waits)
+        opening_begin(replica);
     else if (replica->state == REPLICA_OPENING || replica->state == REPLICA_ENDING)
         round_repeat(replica);
     advance(replica);
@@ -147,12 +164,15 @@ void replica_tick(Replica *replica)
     if (replica->state == REPLICA_OPEN) {
         if (now >= next_probe(replica)) {
             review_members(replica, false);
+            review_change(replica);
             probe_members(replica);
         }
         if (now >= replica->reading.check_at)
             reroute_reads(replica);
-    } else if (now >= replica_deadline(replica) && round_tick(replica) && replica->seal) {
-        seal_repeat(replica->seal);
+    } else if (replica->state == REPLICA_OPENING) {
+        opening_tick(replica);
+    } else if (replica->state == REPLICA_ENDING) {
+        round_tick(replica);
     }
     advance(replica);
 }

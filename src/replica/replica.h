@@ -1,13 +1,14 @@
 // The mount's side of the protocol: one stream, kept on N bricks. It makes no system call.
 #pragma once
 
+#include "base/error.h"
 #include "replica/status.h"
 #include "wire/message.h"
 
 typedef struct Replica Replica;
 
 typedef enum ReplicaState {
-    REPLICA_OPENING,
+    REPLICA_OPENING, // also the next stream, in a change of members
     REPLICA_OPEN,
     REPLICA_ENDING,
     REPLICA_ENDED,
@@ -30,9 +31,18 @@ typedef struct StreamTerms {
     uint64_t max_file_bytes;
 } StreamTerms;
 
-// Begins to open: seals what an earlier mount left, and brings lagging bricks up to its end.
-Replica *replica_new(const ReplicaConfig *config, BrickSet reachable, uint64_t token,
-                     const Clock *clock, Links links);
+typedef struct ReplicaSetup {
+    ReplicaConfig config;
+    Members members;
+    uint64_t token;
+    const Clock *clock;
+    Links links;
+    void (*members_changed)(void *context, const Members *members); // may be NULL
+    void *context;
+} ReplicaSetup;
+
+// Begins to open: seals what an earlier mount left, and waits for the bricks that it needs.
+Replica *replica_new(const ReplicaSetup *setup);
 void replica_free(Replica *replica);
 
 ReplicaState replica_state(const Replica *replica);
@@ -63,6 +73,14 @@ void replica_shed_laggards(Replica *replica);
 bool replica_is_stalled(const Replica *replica);
 // Ends the stream. All that was sent must be released.
 void replica_end(Replica *replica);
+
+// A change of members ends the stream and opens the next, whose positions count from 0 again.
+bool replica_change_members(Replica *replica, const MemberChange *change, GError **error);
+void replica_cancel_change(Replica *replica);
+// Whether no block may be begun, for the sake of such a change.
+bool replica_is_pausing(const Replica *replica);
+// Call while it pauses, once the last block has been sent.
+void replica_switch_if_ready(Replica *replica);
 
 // `answer` is borrowed, and NULL if no brick could give one. It shows the volume at or after the
 // position that was released when the read began.

@@ -11,6 +11,7 @@ void round_repeat(Replica *replica)
 
 void round_begin(Replica *replica, Message request)
 {
+    g_bytes_unref(replica->round.request.payload);
     replica->round = (Round){
         .request = request,
         .awaited = replica->in_service,
@@ -44,7 +45,10 @@ bool round_tick(Replica *replica)
     if (now < round->repeat_at)
         return false;
     review_members(replica, false);
-    if (replica->config.timeout > 0 && now - round->heard_at >= replica->config.timeout) {
+    Nanos silence = now - round->heard_at;
+    if ((replica->config.timeout > 0 && silence >= replica->config.timeout) ||
+        (silence >= replica->config.brick_timeout &&
+         is_quorum(replica, replica->in_service & ~round->awaited))) {
         drop_members(replica, round->awaited, MEMBER_ABSENT, "it does not answer");
         round->heard_at = now;
     }

@@ -6,7 +6,9 @@
 //   accept  Each brick puts the end, and all up to it, on disk. With a majority the end stands.
 //   end     The bricks are told so, and apply up to it.
 //
-// Each step waits for every brick in service, and the caller stops when those are no majority.
+// A change of members is agreed together with the end: an accepted pair is adopted whole.
+//
+// Each step waits for every brick in service, and the caller stops when those are no quorum.
 // Whatever was committed is on C bricks, so some brick of any majority lists it.
 #include "replica/tail.h"
 
@@ -29,23 +31,38 @@ struct Seal {
     Ballot best_accepted;
     bool end_stands;
     BlockNumber end;
+    MemberChange change;
 };
+
+static Members next_members(const Seal *seal)
+{
+    const Members *members = &seal->replica->membership;
+    return seal->change.number
+               ? members_changed(members, &seal->change, (Position){seal->stream, seal->end})
+               : *members;
+}
 
 static void begin_step(Seal *seal, SealStep step, MessageType type)
 {
+    Message request = {.type = type, .stream = seal->stream, .ballot = seal->ballot};
+    if (type == MESSAGE_ACCEPT) {
+        request.proposal = (Proposal){seal->end, seal->change};
+    } else if (type == MESSAGE_END) {
+        Members next = next_members(seal);
+        request.number = seal->end;
+        request.payload = seal->change.number ? members_encode(&next) : NULL;
+    }
     seal->step = step;
-    round_begin(seal->replica, (Message){.type = type,
-                                         .stream = seal->stream,
-                                         .ballot = seal->ballot,
-                                         .number = seal->end});
+    round_begin(seal->replica, request);
 }
 
-// A ballot is a round number above the mount's own random bits.
+// A ballot is a round number above the mount's own random bits. None is used twice.
 static void begin_attempt(Seal *seal, Ballot to_beat)
 {
-    uint64_t round_number = (MAX(to_beat, seal->ballot) >> 32) + 1;
+    Ballot *last = &seal->replica->opening.last_ballot;
+    uint64_t round_number = (MAX(to_beat, *last) >> 32) + 1;
     seal->attempts++;
-    seal->ballot = round_number << 32 | (uint32_t)seal->replica->token;
+    seal->ballot = *last = round_number << 32 | (uint32_t)seal->replica->setup.token;
     seal->best_accepted = 0;
     g_clear_pointer(&seal->tail, tail_free);
     seal->tail = tail_new(seal->replica, seal->stream, seal->ballot);
@@ -70,13 +87,21 @@ void seal_free(Seal *seal)
 static void on_fenced(Seal *seal, BrickNumber from, const Message *message)
 {
     const StreamState *state = &message->fenced.state;
+    Standing *standing = &member_of(seal->replica, from)->standing;
+    // The old mount could change these until the fence, so what the brick said before is not
+    // enough.
+    standing->sole = is_sole_turn(state->sole_turn);
+    standing->health.doubted = message->fenced.doubted;
     tail_note(seal->tail, from, message);
     if (state->ended) {
+        // Had it ended with a change, this brick's members would have stopped the seal.
         seal->end_stands = true;
         seal->end = state->committed;
+        seal->change = (MemberChange){0};
     } else if (!seal->end_stands && state->accepted_ballot > seal->best_accepted) {
         seal->best_accepted = state->accepted_ballot;
         seal->end = state->accepted_end;
+        seal->change = state->accepted_change;
     }
 }
 
@@ -126,14 +151,16 @@ static void advance_copy(Seal *seal)
     }
 }
 
-SealResult seal_advance(Seal *seal, Position *end)
+SealResult seal_advance(Seal *seal, Position *end, Members *next)
 {
     if (seal->attempts > MAX_SEAL_ATTEMPTS)
         return SEAL_CONTESTED;
     bool complete = round_is_complete(seal->replica);
     if (seal->step == STEP_FENCE && complete) {
-        if (!seal->end_stands && seal->best_accepted == 0)
+        if (!seal->end_stands && seal->best_accepted == 0) {
             seal->end = tail_longest_run(seal->tail);
+            seal->change = change_to_propose(seal->replica, (Position){seal->stream, seal->end});
+        }
         tail_spare_the_distant(seal->tail, seal->end);
         seal->step = STEP_COPY;
     }
@@ -145,6 +172,7 @@ SealResult seal_advance(Seal *seal, Position *end)
         begin_step(seal, STEP_END, MESSAGE_END);
     } else if (seal->step == STEP_END && complete) {
         *end = (Position){seal->stream, seal->end};
+        *next = next_members(seal);
         return SEAL_DONE;
     }
     return SEAL_RUNNING;

@@ -21,6 +21,13 @@ void sending_init(Replica *replica)
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, flight_free);
 }
 
+void sending_restart(Replica *replica)
+{
+    Sending *sending = &replica->sending;
+    g_hash_table_remove_all(sending->flights);
+    *sending = (Sending){.flights = sending->flights, .blocks_resent = sending->blocks_resent};
+}
+
 static Flight *find_flight(const Replica *replica, BlockNumber number)
 {
     return g_hash_table_lookup(replica->sending.flights, &number);
@@ -78,22 +85,6 @@ void presume_lost(Replica *replica, BrickNumber brick)
     member_of(replica, brick)->refilled = 0;
 }
 
-bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier)
-{
-    Member *member = member_of(replica, brick);
-    if (verifier <= member->progress.verifier)
-        return verifier == member->progress.verifier;
-
-    // It has restarted, so only what it had on disk still counts.
-    member->progress.verifier = verifier;
-    member->progress.held = member->progress.durable;
-    presume_lost(replica, brick);
-    forget_holder(replica, brick);
-    if (member->state == MEMBER_IN_SERVICE)
-        probe_members(replica);
-    return true;
-}
-
 void on_confirm_report(Replica *replica, const Confirm *confirm)
 {
     Flight *flight = find_flight(replica, confirm->number);
@@ -134,8 +125,9 @@ void fill_gaps(Replica *replica, BrickNumber brick, GBytes *gaps)
 
 static bool has_enough_holders(Replica *replica, const Flight *flight)
 {
-    BrickSet holders = flight->holders & replica->in_service;
-    FOR_EACH_BRICK (brick, replica->in_service)
+    BrickSet voters = voters_of(replica);
+    BrickSet holders = flight->holders & voters;
+    FOR_EACH_BRICK (brick, voters)
         if (member_of(replica, brick)->progress.held >= flight->number)
             holders |= brick_bit(brick);
     return brick_set_size(holders) >= replica->plan.confirms;

@@ -5,13 +5,36 @@
 #include "replica/replica.h"
 #include "wire/links.h"
 
-#define BEYOND_JOURNALS "it has missed more than the other bricks' journals hold"
+#define TAKEN_OVER "another mount has taken the volume over"
+
+// What makes a brick that may have forgotten its promises fit to count again; see trust.c.
+typedef struct MemberTrust {
+    Verifier checked;        // under this one it has been seen to keep what it had
+    uint64_t verifier_round; // the last probe before its present verifier was seen
+    Verifier suspect;        // it has gone back, and has yet to say that it knows; or 0
+    Verifier doubted;        // the two below are of the doubt under this one; or 0
+    uint64_t doubt_round;
+    BlockNumber doubt_mark;
+    bool tolerated; // the stream was opened on every brick, so no doubt matters
+} MemberTrust;
+
+typedef struct HealSpeed {
+    Nanos sampled_at;
+    Health sample;
+    uint64_t bytes_per_second;
+} HealSpeed;
 
 typedef struct Member {
-    MemberState state;
+    MemberState state; // never MEMBER_HEALING or MEMBER_STALLED, which follow from `health`
     char *reason;
-    Welcome welcome;
+    Standing standing;
+    Progress opened; // its reply to MESSAGE_OPEN
     Progress progress;
+    Health health;
+    MemberTrust trust;
+    HealSpeed heal_speed;
+    uint64_t sole_turn; // as asked
+    Nanos heard_at;
     Nanos held_moved_at;      // when `progress.held` last rose, or had no need to
     BlockNumber lost_through; // its gaps up to here are real, and not blocks on their way
     BlockNumber refilled;     // those up to here have been sent again since
@@ -20,7 +43,9 @@ typedef struct Member {
     Nanos down_since;     // or NEVER
     BlockNumber lag_mark; // it keeps up, or has caught up, once it holds this
     Nanos lag_since;
-    BrickSet useless_sources; // they lack what it needs to catch up
+    bool has_late_read;
+    Space own_space; // these two are of when it left service: its own, and that of the rest
+    Space others_space;
     uint64_t bytes_sent;
 } Member;
 
@@ -47,6 +72,8 @@ typedef struct Committing {
     BlockNumber sent_at_last_probe;
     BlockNumber committed_at_last_probe;
     uint64_t requests;
+    uint64_t round;
+    bool lacks_bricks; // and has said so
 } Committing;
 
 typedef struct Reading {
@@ -60,15 +87,33 @@ typedef struct Reading {
 
 typedef struct Seal Seal;
 
+typedef struct Opening {
+    StreamTerms terms; // of the last stream that it has tried to open
+    unsigned contests;
+    bool waits; // for bricks, until the round's next repeat
+    Nanos moved_at;
+    Ballot last_ballot;
+} Opening;
+
+typedef struct Changing {
+    ChangeStep step;
+    MemberChange change;
+    Nanos step_began;
+    Position last_end; // while it switches: the history ends here, unless another mount has written
+    char *failure;
+} Changing;
+
 struct Replica {
-    ReplicaConfig config;
-    uint64_t token;
+    ReplicaSetup setup;
+    ReplicaConfig config; // fitted to the members
     const Clock *clock;
     Links links;
     ReplicaState state;
     char *failure;
 
-    Member members[MAX_BRICKS];
+    Members membership;
+    BrickSet numbers;
+    Member members[BRICK_SLOTS];
     BrickSet in_service;
     BrickSet routed; // those of them whose link is up
     BrickSet slow;   // those of these whose link is far slower than another's
@@ -77,7 +122,8 @@ struct Replica {
 
     Round round;
     Seal *seal;
-    unsigned open_attempts;
+    Opening opening;
+    Changing changing;
     StreamTerms terms;
     Positions positions;
     Sending sending;
@@ -91,11 +137,22 @@ static inline Member *member_of(Replica *replica, BrickNumber brick)
 }
 
 // members.c
-void members_init(Replica *replica, BrickSet reachable);
+void members_init(Replica *replica);
+void reset_member(Replica *replica, BrickNumber brick);
+// Takes them if they are newer, and returns whether they were.
+bool adopt_members(Replica *replica, const Members *members);
 void send_to(Replica *replica, BrickNumber brick, const Message *message);
 void drop_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason);
+// And sends again whatever that has lost.
+void lose_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason);
+// Whether these bricks may seal and open a stream, by what they have last said.
+bool is_quorum(Replica *replica, BrickSet bricks);
 // How long a message goes unanswered before it is taken for lost.
 Nanos repeat_interval(const Replica *replica);
+
+// space.c
+// Call just after it has left service.
+void remember_space(Replica *replica, BrickNumber brick);
 
 // routing.c
 void replan(Replica *replica);
@@ -106,25 +163,56 @@ unsigned choose_sequence(Replica *replica);
 void review_members(Replica *replica, bool pressed);
 // After a change of routes, sends again whatever that has lost.
 void mend_routes(Replica *replica);
+bool is_silent(const Replica *replica, const Member *member);
+bool is_stuck(const Replica *replica, const Member *member);
+void note_health(Replica *replica, BrickNumber brick, Verifier verifier, Health health);
+// A brick's MESSAGE_WELCOME, while the stream is open.
+void note_standing(Replica *replica, BrickNumber brick, const Standing *standing);
 void order_catch_up(Replica *replica, BrickNumber brick);
-void relay_pull(Replica *replica, BrickNumber from, const Message *message);
 void admit_if_caught_up(Replica *replica, BrickNumber brick);
-void on_stuck(Replica *replica, BrickNumber brick, BlockNumber source);
 Position kept_position(const Replica *replica);
 
+// trust.c
+// Takes a verifier that a brick has shown. False if it is from before the brick's last start.
+bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier);
+// The same for a report from the brick itself, which may show that it has gone back.
+bool check_progress(Replica *replica, BrickNumber brick, const Progress *told);
+void check_standing(Replica *replica, BrickNumber brick, const Standing *told);
+void note_doubt(Replica *replica, BrickNumber brick, Verifier verifier);
+bool is_trusted(const Member *member);
+void settle_trust(Replica *replica, BrickNumber brick);
+
+// sole.c
+void review_sole(Replica *replica);
+bool is_marked_sole(const Member *member);
+// The bricks in service whose copies count.
+BrickSet voters_of(const Replica *replica);
+bool awaits_sole_mark(const Replica *replica);
+
+// changing.c
+void review_change(Replica *replica);
+bool has_recruit(const Replica *replica);
+// The change to propose with this end, if any.
+MemberChange change_to_propose(const Replica *replica, Position end);
+// `failure` is NULL if the next stream is open.
+void end_switch(Replica *replica, const char *failure);
+
 // round.c
+// Takes the reference to the request's payload.
 void round_begin(Replica *replica, Message request);
 // Whether this is the brick's first reply to the round's request, which must be of type `request`.
 bool round_take_reply(Replica *replica, BrickNumber from, MessageType request,
                       const Message *reply);
 bool round_is_complete(const Replica *replica);
 void round_repeat(Replica *replica);
-// Whether it was time to ask again. Bricks that stay silent past the time-out are dropped.
+// Whether it was time to ask again. Bricks that stay silent are dropped: after brick-timeout if the
+// rest are a quorum, and otherwise after the time-out.
 bool round_tick(Replica *replica);
 
 // opening.c
 void opening_begin(Replica *replica);
 void opening_receive(Replica *replica, BrickNumber from, const Message *message);
+void opening_tick(Replica *replica);
 void opening_advance(Replica *replica);
 
 // seal.c
@@ -138,13 +226,13 @@ Seal *seal_new(Replica *replica, StreamId stream);
 void seal_free(Seal *seal);
 void seal_receive(Seal *seal, BrickNumber from, const Message *message);
 void seal_repeat(Seal *seal);
-SealResult seal_advance(Seal *seal, Position *end);
+// With SEAL_DONE, sets the end, and the members that follow it.
+SealResult seal_advance(Seal *seal, Position *end, Members *next);
 
 // sending.c
 void sending_init(Replica *replica);
+void sending_restart(Replica *replica);
 void on_confirm_report(Replica *replica, const Confirm *confirm);
-// Takes a verifier that a brick has shown. False if it is from before the brick's last start.
-bool note_verifier(Replica *replica, BrickNumber brick, Verifier verifier);
 void forget_holder(Replica *replica, BrickNumber brick);
 // Takes whatever the brick lacks of the blocks sent so far for lost.
 void presume_lost(Replica *replica, BrickNumber brick);
@@ -157,6 +245,7 @@ Marks marks_of(const Replica *replica);
 void note_commit_request(Replica *replica);
 void on_progress(Replica *replica, BrickNumber from, const Message *message);
 void advance_positions(Replica *replica);
+void tell_members(Replica *replica);
 void probe_members(Replica *replica);
 Nanos next_probe(const Replica *replica);
 
@@ -164,5 +253,7 @@ Nanos next_probe(const Replica *replica);
 void reading_init(Replica *replica);
 void reading_clear(Replica *replica);
 void on_answer(Replica *replica, BrickNumber from, const Message *message);
+// The stream that they were asked in has ended.
+void restart_reads(Replica *replica);
 // Moves each read whose brick is silent or gone to the next one.
 void reroute_reads(Replica *replica);

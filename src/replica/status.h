@@ -2,14 +2,16 @@
 #pragma once
 
 #include "replica/config.h"
+#include "wire/heal.h"
 
 typedef enum MemberState {
     MEMBER_IN_SERVICE,
-    MEMBER_ABSENT, // not there, silent, or its link is down
-    MEMBER_BEHIND, // it missed more than the others' journals hold
-    MEMBER_FAILED, // its disk failed
-    MEMBER_FENCED, // it serves another mount now
-    MEMBER_CATCHING_UP,
+    MEMBER_ABSENT,      // not there, silent, or its link is down
+    MEMBER_CATCHING_UP, // it is fetching blocks, or waits to be trusted again
+    MEMBER_HEALING,     // it is copying what has changed
+    MEMBER_STALLED,     // its disk hangs
+    MEMBER_FAILED,      // its disk failed
+    MEMBER_FENCED,      // it serves another mount now
 } MemberState;
 
 typedef struct MemberStatus {
@@ -21,7 +23,18 @@ typedef struct MemberStatus {
     BlockNumber durable;
     BlockNumber applied;
     uint64_t bytes_sent; // by the mount itself
+    Health health;
+    uint64_t heal_speed; // bytes a second, lately; 0 unless it is fetching wanted bytes
+    bool sole;
 } MemberStatus;
+
+typedef enum ChangeStep {
+    CHANGE_NONE,      // there has been none, or the last one was made
+    CHANGE_FILLING,   // the recruit is catching up
+    CHANGE_DRAINING,  // calls that change the volume wait, until the bricks have all before them
+    CHANGE_SWITCHING, // the stream is being sealed, and the next one opened
+    CHANGE_FAILED,    // the last one was not made
+} ChangeStep;
 
 typedef struct ReplicaStatus {
     StreamId stream;
@@ -33,5 +46,8 @@ typedef struct ReplicaStatus {
     unsigned commits;
     uint64_t commit_requests;
     uint64_t blocks_resent;
-    MemberStatus members[MAX_BRICKS]; // brick k is at k - 1
+    BrickSet numbers;                  // of the members
+    MemberStatus members[BRICK_SLOTS]; // brick k is at k - 1; the recruit only during a change
+    ChangeStep change;
+    const char *change_failure; // of CHANGE_FAILED: the cause and the cure; borrowed
 } ReplicaStatus;

@@ -1,7 +1,7 @@
 #include "replica/tail.h"
 
 #define COPIES_AT_ONCE 16
-#define MAX_BLOCKS_TO_COPY 512
+#define MAX_BLOCKS_TO_COPY 64
 
 typedef struct Listed {
     BlockNumber number;
@@ -129,14 +129,23 @@ static bool is_only_source(const Tail *tail, BrickNumber brick, BlockNumber end)
     return false;
 }
 
-// A remote brick can catch up after the mount has begun, so a long way is not gone here.
+// Of the blocks that others have applied, which may have been overwritten many times since.
+static bool lacks_many(const Tail *tail, BrickNumber brick)
+{
+    unsigned lacked = 0;
+    for (BlockNumber number = tail->applied[brick - 1] + 1;
+         number <= tail->furthest_applied && lacked <= MAX_BLOCKS_TO_COPY; number++)
+        lacked += !(holders_of(tail, number) & brick_bit(brick));
+    return lacked > MAX_BLOCKS_TO_COPY;
+}
+
+// A brick can catch up after the mount has begun, so a long way is not gone here.
 void tail_spare_the_distant(Tail *tail, BlockNumber end)
 {
     Replica *replica = tail->replica;
     FOR_EACH_BRICK (brick, replica->in_service)
-        if (tail->applied[brick - 1] + MAX_BLOCKS_TO_COPY < tail->furthest_applied &&
-            links_health(replica->links, brick).remote && !is_only_source(tail, brick, end) &&
-            brick_set_size(replica->in_service) > majority_of(replica->config.bricks))
+        if (lacks_many(tail, brick) && !is_only_source(tail, brick, end) &&
+            is_quorum(replica, replica->in_service & ~brick_bit(brick)))
             drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
                          "it has much to catch up on");
 }
@@ -149,7 +158,8 @@ CopyResult tail_copy(Tail *tail, BlockNumber end)
                 break;
             if (copy->number > tail->furthest_applied)
                 return COPY_LOST;
-            drop_members(tail->replica, copy->lacking, MEMBER_BEHIND, BEYOND_JOURNALS);
+            drop_members(tail->replica, copy->lacking, MEMBER_CATCHING_UP,
+                         "it has missed more than the journals hold");
         }
     }
     return tail_awaited(tail) ? COPY_RUNNING : COPY_DONE;

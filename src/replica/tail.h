@@ -13,7 +13,7 @@ void tail_note(Tail *tail, BrickNumber brick, const Message *fenced);
 // The longest gapless run of whole calls in the union of what the bricks have.
 BlockNumber tail_longest_run(const Tail *tail);
 
-// Leaves out remote bricks that are far behind and that the seal does not need.
+// Leaves out bricks that are far behind and that the seal does not need.
 void tail_spare_the_distant(Tail *tail, BlockNumber end);
 
 typedef enum CopyResult {

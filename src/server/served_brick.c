@@ -23,9 +23,7 @@ static bool start_brick(ServedBrick *served, GError **error)
     g_autoptr(GError) cause = NULL;
     served->lock = directory_lock(served->path, note, &holder, &cause);
     if (served->lock >= 0) {
-        BrickConfig config = {.number = identity->number,
-                              .brick_count = identity->brick_count,
-                              .links = served->links};
+        BrickConfig config = {.identity = *identity, .links = served->links};
         served->hosted = hosted_brick_open(served->reactor, served->path, config, &cause);
     }
     if (!served->hosted) {
@@ -39,7 +37,7 @@ static bool start_brick(ServedBrick *served, GError **error)
     served->mesh =
         mesh_new(served->reactor, served->trust, identity, hosted_brick_events(&served->hosted));
     log_info("%s is brick %u of %u of volume %s", served->path, identity->number,
-             identity->brick_count, identity->volume.text);
+             members_count(&identity->members), identity->volume.text);
     return true;
 }
 

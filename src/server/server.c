@@ -82,17 +82,17 @@ static void admit_fellow(Caller *caller, const Introduction *introduction)
 {
     Server *server = caller->server;
     const Identity *self = &server->served.presence.probe.identity;
-    if (!server->served.hosted || introduction->number == self->number ||
-        !is_fellow_member(self, &introduction->volume, introduction->number, &introduction->id)) {
+    if (!server->served.hosted || introduction->identity.number == self->number ||
+        !is_same_volume(self, &introduction->identity)) {
         dismiss(caller, "it is a brick, but no fellow member of this one's volume");
         return;
     }
-    Caller **slot = &server->fellows[introduction->number - 1];
+    Caller **slot = &server->fellows[introduction->identity.number - 1];
     if (*slot)
         remove_caller(*slot);
     *slot = caller;
     caller->role = ROLE_FELLOW;
-    caller->number = introduction->number;
+    caller->number = introduction->identity.number;
     send_presence(caller);
     mesh_set_inbound(server->served.mesh, caller->number, caller->link);
 }
@@ -118,7 +118,7 @@ static void on_introduction(Caller *caller, const Message *message)
         return;
     }
     refresh(caller->server, NULL);
-    if (introduction.number != 0) {
+    if (introduction.is_brick) {
         admit_fellow(caller, &introduction);
         return;
     }
@@ -179,7 +179,7 @@ static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *
     Server *server = caller->server;
     if (caller->role == ROLE_STRANGER) {
         on_introduction(caller, message);
-    } else if (caller->role == ROLE_FELLOW && fellow_may_send(message->type)) {
+    } else if (caller->role == ROLE_FELLOW && message_is_for_fellows(message->type)) {
         brick_receive(hosted_brick_core(server->served.hosted), caller->number, message);
     } else if (caller->role != ROLE_FELLOW && message->type == MESSAGE_JOIN) {
         on_join(caller, message);

@@ -50,27 +50,54 @@ static void on_block_filled(void *context, Block *block)
     send_block(context, block, false);
 }
 
+static void begin_stream(Writeback *wb)
+{
+    StreamTerms terms = replica_terms(wb->replica);
+    wb->packer = (Packer){.block_bytes = wb->config.block_bytes,
+                          .last = {terms.id, 0},
+                          .first_dependency = terms.previous_end,
+                          .filled = on_block_filled,
+                          .context = wb};
+    wb->seen = (Positions){0};
+    wb->bytes_since_commit = wb->drain_through = 0;
+    wb->flush_due = wb->idle_due = wb->commit_due = wb->apply_due = NEVER;
+}
+
 Writeback *wb_new(const WbConfig *config, Replica *replica, const Clock *clock)
 {
-    StreamTerms terms = replica_terms(replica);
     Writeback *wb = g_new(Writeback, 1);
     *wb = (Writeback){
         .config = *config,
         .replica = replica,
         .clock = clock,
-        .packer = {.block_bytes = config->block_bytes,
-                   .last = {terms.id, 0},
-                   .first_dependency = terms.previous_end,
-                   .filled = on_block_filled,
-                   .context = wb},
         .window.limit_bytes = config->window_bytes,
         .buffer_limit = config->commit_buffer_bytes,
-        .flush_due = NEVER,
-        .idle_due = NEVER,
-        .commit_due = NEVER,
-        .apply_due = NEVER,
     };
+    begin_stream(wb);
     return wb;
+}
+
+bool wb_is_between_streams(const Writeback *wb)
+{
+    return replica_state(wb->replica) == REPLICA_OPENING ||
+           replica_terms(wb->replica).id != wb->packer.last.stream;
+}
+
+// A brick is in service in the new stream only if it has applied all of the old one.
+bool wb_can_resume(const Writeback *wb)
+{
+    return replica_state(wb->replica) == REPLICA_OPEN && wb_is_between_streams(wb) &&
+           replica_can_commit(wb->replica);
+}
+
+void wb_resume(Writeback *wb)
+{
+    window_confirm(&wb->window, UINT64_MAX, &wb->ready);
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++)
+        for (Waiter *waiter; (waiter = g_queue_peek_head(&wb->waiters[stage]));)
+            waiter_move(waiter, &wb->ready);
+    commit_buffer_clear(&wb->buffer);
+    begin_stream(wb);
 }
 
 void wb_free(Writeback *wb)
@@ -112,6 +139,8 @@ void wb_drain(Writeback *wb)
 
 bool wb_make_room(Writeback *wb, size_t data_bytes)
 {
+    if (replica_is_pausing(wb->replica) || wb_is_between_streams(wb))
+        return false;
     uint64_t buffered = wb->buffer.total.memory_bytes;
     if (buffered == 0 || buffered + data_bytes + SMALL_CALL_BYTES <= wb->buffer_limit)
         return true;
@@ -178,7 +207,8 @@ static BlockNumber position_of(Positions positions, Stage stage)
 
 bool wb_wait(Writeback *wb, Waiter *waiter, BlockNumber block, Stage stage)
 {
-    if (block <= position_of(replica_positions(wb->replica), stage))
+    Positions reached = wb_is_between_streams(wb) ? wb->seen : replica_positions(wb->replica);
+    if (block <= position_of(reached, stage))
         return false;
     waiter->block = block;
     waiter_move(waiter, &wb->waiters[stage]);
@@ -210,6 +240,8 @@ static void follow_positions(Writeback *wb)
 
 void wb_advance(Writeback *wb, BlockNumber unread)
 {
+    if (wb_is_between_streams(wb))
+        return;
     bool pressed = wb->is_full || wb->buffer.total.memory_bytes > wb->buffer_limit / 4 * 3;
     if (pressed && wb->clock->steady - wb->shed_at >= SHED_INTERVAL) {
         wb->shed_at = wb->clock->steady;
@@ -225,6 +257,10 @@ void wb_advance(Writeback *wb, BlockNumber unread)
         flush(wb);
     if (now >= wb->apply_due)
         apply(wb);
+    if (replica_is_pausing(wb->replica)) {
+        wb_drain(wb);
+        replica_switch_if_ready(wb->replica);
+    }
 }
 
 Waiter *wb_next_ready(Writeback *wb)

@@ -43,5 +43,11 @@ void wb_advance(Writeback *wb, BlockNumber unread);
 Waiter *wb_next_ready(Writeback *wb);
 Nanos wb_deadline(const Writeback *wb);
 
+// A change of members ends the stream. Until the next one can take over, no call has room, and no
+// wait ends; wb_resume then ends them all, lets every block go, and counts from 1 again.
+bool wb_is_between_streams(const Writeback *wb);
+bool wb_can_resume(const Writeback *wb);
+void wb_resume(Writeback *wb);
+
 uint64_t wb_pending_bytes(const Writeback *wb);
 Cost wb_buffered(const Writeback *wb);

@@ -109,3 +109,68 @@ void codec_name(Codec *codec, const char **value)
                              memchr(field.data, 0, field.size) == field.data + field.size - 1);
     *value = codec->failed ? "" : (const char *)field.data;
 }
+
+void codec_position(Codec *codec, Position *position)
+{
+    codec_u64(codec, &position->stream);
+    codec_u64(codec, &position->block);
+}
+
+void codec_brick_set(Codec *codec, BrickSet *set)
+{
+    codec_u32(codec, set);
+    codec_require(codec, *set <= brick_set_all(MAX_BRICKS));
+    if (codec->failed)
+        *set = 0;
+}
+
+unsigned codec_small(Codec *codec, unsigned value, unsigned highest)
+{
+    uint8_t byte = (uint8_t)value;
+    codec_u8(codec, &byte);
+    codec_require(codec, byte <= highest);
+    return codec->failed ? 0 : byte;
+}
+
+void codec_text(Codec *codec, char *text, size_t capacity)
+{
+    Bytes field = {(const uint8_t *)text, strlen(text)};
+    codec_bytes(codec, &field);
+    if (codec->mode != CODEC_READ || field.size == 0)
+        return;
+    codec_require(codec, field.size < capacity && !memchr(field.data, 0, field.size));
+    if (!codec->failed)
+        memcpy(text, field.data, field.size);
+}
+
+void codec_append(GByteArray *list, Fields *fields, void *value)
+{
+    Codec measurer = codec_measurer();
+    fields(&measurer, value);
+    size_t at = list->len;
+    g_byte_array_set_size(list, (guint)(at + measurer.at));
+    Codec writer = codec_writer(list->data + at, measurer.at);
+    fields(&writer, value);
+}
+
+bool codec_next(Codec *reader, Fields *fields, void *value, size_t value_size)
+{
+    if (!codec_has_more(reader))
+        return false;
+    memset(value, 0, value_size);
+    fields(reader, value);
+    return !reader->failed;
+}
+
+GBytes *codec_encode(Fields *fields, void *value)
+{
+    GByteArray *encoding = g_byte_array_new();
+    codec_append(encoding, fields, value);
+    return g_byte_array_free_to_bytes(encoding);
+}
+
+bool codec_decode(GBytes *payload, Fields *fields, void *value, size_t value_size)
+{
+    Codec reader = codec_reader(bytes_of(payload));
+    return codec_next(&reader, fields, value, value_size) && !codec_has_more(&reader);
+}

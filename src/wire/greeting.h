@@ -8,9 +8,8 @@
 #define MAX_SENTENCE_BYTES 512
 
 typedef struct Introduction {
-    BrickNumber number; // 0 for a mount, which leaves the rest empty
-    Uuid volume;
-    Uuid id;
+    bool is_brick; // or else a mount, which has no identity
+    Identity identity;
 } Introduction;
 
 typedef struct Presence {
@@ -30,7 +29,7 @@ typedef struct Join {
     Uuid volume;
     Tenant tenant;
     uint64_t lease_nanos;
-    char addresses[MAX_BRICKS][MAX_ADDRESS_BYTES]; // by number; empty if unknown, or a directory
+    char addresses[BRICK_SLOTS][MAX_ADDRESS_BYTES]; // by number; empty if unknown, or a directory
 } Join;
 
 GBytes *introduction_encode(Introduction introduction);

@@ -1,20 +1,35 @@
 // Who a brick is, and who its fellow members are.
 #pragma once
 
+#include "wire/codec.h"
 #include "wire/ids.h"
 
 #include <string.h>
 
-// A UUID in its text form.
+// A UUID in its text form. An empty one stands for none.
 typedef struct Uuid {
     char text[37];
 } Uuid;
 
+// The bricks of each stream that follows `after`. A stream's members never change: new ones are
+// agreed together with the end of the stream before, so to know them is to know that end.
+typedef struct Members {
+    Position after;       // zero for those that the volume was made with
+    Uuid ids[MAX_BRICKS]; // brick k's is at k - 1; numbers may be unused
+} Members;
+
+// Brick `number` becomes `id`, or with no id is removed. Number 0 changes nothing.
+typedef struct MemberChange {
+    BrickNumber number;
+    Uuid id;
+} MemberChange;
+
 typedef struct Identity {
     Uuid volume;
-    BrickNumber number;
-    unsigned brick_count;
-    Uuid members[MAX_BRICKS]; // brick k's id is members[k - 1]
+    Uuid former_volume; // the one that this was recovered from, if any
+    Uuid id;
+    BrickNumber number; // RECRUIT until it is a member; a brick that has been removed keeps its own
+    Members members;
 } Identity;
 
 // What is found where a brick should be.
@@ -36,16 +51,29 @@ static inline bool uuid_equal(const Uuid *a, const Uuid *b)
     return strcmp(a->text, b->text) == 0;
 }
 
-// Whether the brick that says it is `id`, number `number` of `volume`, is a member beside `self`.
-static inline bool is_fellow_member(const Identity *self, const Uuid *volume, BrickNumber number,
-                                    const Uuid *id)
+static inline bool members_are_newer(const Members *members, const Members *than)
 {
-    return uuid_equal(&self->volume, volume) && number >= 1 && number <= self->brick_count &&
-           uuid_equal(&self->members[number - 1], id);
+    return members->after.stream > than->after.stream;
 }
 
-static inline bool is_same_volume(const Identity *self, const Identity *other)
-{
-    return is_fellow_member(self, &other->volume, other->number,
-                            &other->members[other->number - 1]);
-}
+BrickSet members_numbers(const Members *members);
+unsigned members_count(const Members *members);
+// 0 if `id` is not among them.
+BrickNumber members_find(const Members *members, const Uuid *id);
+Members members_changed(const Members *members, const MemberChange *change, Position after);
+
+// Takes `members` if they are newer, and its number among them. Returns whether they were.
+bool identity_learn(Identity *identity, const Members *members);
+// Whether `other` is of the same volume, and one of the members that `self` knows.
+bool is_same_volume(const Identity *self, const Identity *other);
+// Whether it has been removed or replaced, as far as it knows.
+bool identity_is_retired(const Identity *identity);
+
+void codec_uuid(Codec *codec, Uuid *uuid, bool may_be_empty);
+void codec_members(Codec *codec, Members *members);
+void codec_member_change(Codec *codec, MemberChange *change);
+void codec_identity(Codec *codec, Identity *identity);
+
+GBytes *members_encode(const Members *members);
+// False on bad input, and on NULL.
+bool members_decode(GBytes *payload, Members *members);

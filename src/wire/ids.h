@@ -26,6 +26,11 @@ static inline bool position_within(Position a, Position b)
     return a.stream < b.stream || (a.stream == b.stream && a.block <= b.block);
 }
 
+static inline bool position_equal(Position a, Position b)
+{
+    return a.stream == b.stream && a.block == b.block;
+}
+
 // Bricks count from 1. In a set, brick k is bit k-1.
 #define MAX_BRICKS 16
 typedef unsigned BrickNumber;
@@ -57,6 +62,11 @@ static inline BrickNumber brick_set_next(BrickSet set, BrickNumber brick)
     for (BrickNumber brick = brick_set_next(set, 0); brick; brick = brick_set_next(set, brick))
 // NOLINTEND(bugprone-macro-parentheses)
 
-// The other end of a link: a brick's number, or above MAX_BRICKS a mount.
+// The number of a brick that is being filled, to become a member. There is one at a time.
+#define RECRUIT ((BrickNumber)MAX_BRICKS + 1)
+// The size of an array that has brick k at k - 1, the recruit included.
+#define BRICK_SLOTS (MAX_BRICKS + 1)
+
+// The other end of a link: a brick's number, or above those a mount.
 typedef unsigned PeerId;
-#define FIRST_MOUNT_PEER ((PeerId)MAX_BRICKS + 1)
+#define FIRST_MOUNT_PEER ((PeerId)RECRUIT + 1)

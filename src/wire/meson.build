@@ -3,5 +3,5 @@ wire = declare_dependency(
   dependencies: wire_deps,
   link_with: static_library('wire',
     'answer.c', 'attributes.c', 'block.c', 'codec.c', 'ledger.c', 'message.c', 'record.c',
-    'frame.c', 'greeting.c', 'message_codec.c', 'preamble.c',
+    'frame.c', 'greeting.c', 'identity.c', 'message_codec.c', 'preamble.c',
     dependencies: wire_deps))

@@ -38,3 +38,9 @@ bool block_list_next(Codec *reader, HeldBlock *block)
     codec_held_block(reader, block);
     return !reader->failed;
 }
+
+bool message_is_for_fellows(MessageType type)
+{
+    return type == MESSAGE_HELLO || type == MESSAGE_WELCOME || type == MESSAGE_BLOCK ||
+           type == MESSAGE_CONFIRM || (type >= MESSAGE_PULL && type <= MESSAGE_SUPPLY);
+}

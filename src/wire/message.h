@@ -4,6 +4,7 @@
 
 #include "wire/answer.h"
 #include "wire/block.h"
+#include "wire/heal.h"
 #include "wire/ledger.h"
 
 // Changes whenever a brick starts, and so may have lost what it held in memory. Later is greater.
@@ -12,8 +13,8 @@ typedef uint64_t Verifier;
 // The values travel, so a new type goes at the end.
 typedef enum MessageType {
     // Opening a stream
-    MESSAGE_HELLO,
-    MESSAGE_WELCOME, // welcome
+    MESSAGE_HELLO,   // from a mount or a brick; `payload` is the Members as it knows them
+    MESSAGE_WELCOME, // standing; `payload` as for MESSAGE_HELLO
     MESSAGE_OPEN,    // owner
     MESSAGE_OPENED,  // progress
     // Writing and reading
@@ -30,18 +31,23 @@ typedef enum MessageType {
     MESSAGE_FETCHED,  // number, and `block` if the brick still has it
     MESSAGE_COPY,     // `block`
     MESSAGE_COPIED,   // number
-    MESSAGE_ACCEPT,   // number: the proposed end
+    MESSAGE_ACCEPT,   // proposal
     MESSAGE_ACCEPTED, // the end and all before it are on disk
-    MESSAGE_END,      // number: the end that stands
+    MESSAGE_END,      // number: the end that stands; `payload` is the Members, if they change
     MESSAGE_FINISHED, // all up to the end is applied and checkpointed
     // Instead of any reply
     MESSAGE_REFUSED, // fence: the ballot to beat
     MESSAGE_FAILED,  // the brick has left service; `payload` says why
-    // Catching up from another brick's journal
-    MESSAGE_CATCH_UP, // catch_up; the reply is MESSAGE_PROGRESS or MESSAGE_STUCK
-    MESSAGE_STUCK,    // number: the source brick, which no longer has what is needed
-    MESSAGE_PULL,     // number; when the mount relays it, `ballot` is the brick that asks
-    MESSAGE_PULLED,   // pulled, and `block` if the brick has it and knows it to be committed
+    // Healing
+    MESSAGE_CATCH_UP,     // catch_up; `payload` is the Members; the reply is PROGRESS or WELCOME
+    MESSAGE_DISTRUST,     // distrust
+    MESSAGE_VOUCH,        // verifier: the brick that has this one is doubted no more
+    MESSAGE_PULL,         // pull
+    MESSAGE_PULLED,       // pulled, and `block` if the brick has it
+    MESSAGE_LIST_CHANGES, // changes: the tag and the cursor
+    MESSAGE_CHANGES,      // changes; `payload` is the page, unless the brick cannot give one
+    MESSAGE_WANT,         // supply: the tag; `payload` is a store's request for chunks
+    MESSAGE_SUPPLY,       // supply; `payload` is the store's reply, unless it cannot give one
     // Setting a link up. The core never sees these; wire/greeting.h has their payloads.
     MESSAGE_INTRODUCE, // an Introduction
     MESSAGE_PRESENT,   // a Presence
@@ -63,17 +69,31 @@ typedef struct Space {
 // take more than one part in this many.
 #define JOURNAL_SHARE_OF_DISK 32
 
-typedef struct Welcome {
-    Position finished; // the end of the newest stream that is ended and applied
-    StreamId newest;   // that stream, or the one after it
+typedef struct Standing {
+    Uuid id;
+    Verifier verifier;
+    // All that follows is of the newest stream that the brick has taken up.
+    StreamId stream;
+    BlockNumber committed; // as far as it knows
+    BlockNumber held;      // it has had every block up to here
+    BlockNumber applied;
+    BlockNumber released;
+    Position kept;
+    bool ended;    // at `committed`
+    bool finished; // ended, applied and checkpointed; or there is no stream yet
+    bool sole;
+    bool has_index; // it can answer MESSAGE_LIST_CHANGES and MESSAGE_WANT
+    Health health;
+    Space space;
     uint64_t max_file_bytes;
-} Welcome;
+    uint64_t round; // as in Progress
+} Standing;
 
 // What the mount knows of its stream. It rides on every block and commit.
 typedef struct Marks {
     BlockNumber committed;
     BlockNumber released; // every brick in service has applied this
-    Position kept;        // and every brick that may yet catch up, this
+    Position kept;        // and every member, this
 } Marks;
 
 typedef struct Holders {
@@ -106,6 +126,8 @@ typedef struct Commit {
     bool apply; // apply what is committed now, not along with the next sync
     bool probe; // reply at once, naming the gaps up to `sent`
     BlockNumber sent;
+    uint64_t round;     // counts the probes
+    uint64_t sole_turn; // the brick takes this if it is above its own
 } Commit;
 
 typedef struct Progress {
@@ -115,20 +137,55 @@ typedef struct Progress {
     BlockNumber applied;
     Space space;
     BrickSet unreachable; // the members that it has no link to
+    uint64_t round;       // of the last probe that it has had since it started
+    uint64_t sole_turn;   // as it is on disk
+    Health health;
 } Progress;
 
 typedef struct CatchUp {
-    uint64_t owner;     // as in MESSAGE_OPEN
-    BrickNumber source; // 0: pull through the mount
+    uint64_t owner; // as in MESSAGE_OPEN; 0 while the mount has no stream open
     Marks marks;
+    uint64_t round;     // as in Commit
+    uint64_t heal_rate; // bytes a second; 0 leaves it to the brick
 } CatchUp;
+
+typedef struct Distrust {
+    Verifier verifier; // the brick that has this one has gone back on what it said
+    bool index_only;   // or else just its index differs from the others', and is to be copied
+} Distrust;
+
+typedef struct Pull {
+    BlockNumber number; // 0 asks only where the stream ends
+    bool only_if_near;  // copying what has changed costs less than a long run of blocks
+} Pull;
 
 typedef struct Pulled {
     BlockNumber number;
-    BlockNumber committed; // as far as the brick knows
-    bool ended;            // the stream ends there
-    bool forgotten;        // it has passed the block, and has it no more
+    BlockNumber committed;  // as far as the brick knows
+    StreamId members_after; // of its Members; who lacks those must not take the end from here
+    bool ended;             // the stream ends at `committed`
+    bool forgotten;         // it has passed the block, and has it no more or finds it too far back
 } Pulled;
+
+typedef struct Changes {
+    uint64_t tag;
+    ChangeCursor cursor;    // in a reply, that of the next page
+    Position position;      // that the page shows
+    StreamId members_after; // as in Pulled
+    bool at_end;
+    bool too_old;
+} Changes;
+
+typedef struct Supply {
+    uint64_t tag;
+    Position newest;  // the last change to a chunk in the reply
+    Position applied; // the end of a call, at or after that
+} Supply;
+
+typedef struct Proposal {
+    BlockNumber end;
+    MemberChange change;
+} Proposal;
 
 typedef struct Question {
     uint64_t tag;
@@ -144,23 +201,34 @@ typedef struct Answer {
 typedef struct Fenced {
     StreamState state;
     BlockNumber applied;
+    StreamId members_after; // as in Pulled
+    bool doubted;
 } Fenced;
 
 typedef struct Message {
     MessageType type;
     StreamId stream;
     Ballot ballot;
+    // For two bricks that speak through a mount: on the way there, the one that it is for; on the
+    // way on, the one that it is from. Otherwise 0.
+    BrickNumber relay;
     Block *block;
     GBytes *payload;
     union {
-        Welcome welcome;
+        Standing standing;
         uint64_t owner;
         Delivery delivery;
         Confirm confirm;
         Commit commit;
         Progress progress;
         CatchUp catch_up;
+        Distrust distrust;
+        Verifier verifier;
+        Pull pull;
         Pulled pulled;
+        Changes changes;
+        Supply supply;
+        Proposal proposal;
         Question question;
         Answer answer;
         Fenced fenced;
@@ -168,6 +236,9 @@ typedef struct Message {
         Ballot fence;
     };
 } Message;
+
+// Whether one brick may say this to another.
+bool message_is_for_fellows(MessageType type);
 
 // A copy that holds its own references.
 Message *message_copy(const Message *message);
@@ -190,7 +261,8 @@ typedef struct LinkHealth {
     uint64_t backlog_bytes;    // of large messages that were sent and have not arrived
 } LinkHealth;
 
-// How the core sends. The message is only borrowed, and is never delivered inside this call.
+// How the core sends. A brick that is not there at all has a link that is down.
+// The message is only borrowed, and is never delivered inside this call.
 typedef struct Links {
     void (*send)(void *context, PeerId to, const Message *message);
     void *context;

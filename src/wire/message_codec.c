@@ -5,27 +5,6 @@
 // The index travels, since errno values differ between architectures. The last stands for the rest.
 static const int answer_errors[] = {0, EAGAIN, EIO};
 
-// A number that fits a byte. One that is out of range reads as 0.
-static unsigned codec_small(Codec *codec, unsigned value, unsigned highest)
-{
-    uint8_t byte = (uint8_t)value;
-    codec_u8(codec, &byte);
-    codec_require(codec, byte <= highest);
-    return codec->failed ? 0 : byte;
-}
-
-static void codec_brick_set(Codec *codec, BrickSet *set)
-{
-    codec_u32(codec, set);
-    codec_require(codec, *set <= brick_set_all(MAX_BRICKS));
-}
-
-static void codec_position(Codec *codec, Position *position)
-{
-    codec_u64(codec, &position->stream);
-    codec_u64(codec, &position->block);
-}
-
 static void codec_marks(Codec *codec, Marks *marks)
 {
     codec_u64(codec, &marks->committed);
@@ -36,7 +15,7 @@ static void codec_marks(Codec *codec, Marks *marks)
 static void codec_holders(Codec *codec, Holders *holders)
 {
     codec_brick_set(codec, &holders->bricks);
-    FOR_EACH_BRICK (brick, holders->bricks & brick_set_all(MAX_BRICKS))
+    FOR_EACH_BRICK (brick, holders->bricks)
         codec_u64(codec, &holders->verifiers[brick - 1]);
 }
 
@@ -65,11 +44,38 @@ static void codec_query(Codec *codec, Query *query)
         g_strlcpy(query->name, name, sizeof query->name);
 }
 
-static void codec_welcome(Codec *codec, Message *message)
+static void codec_health(Codec *codec, Health *health)
 {
-    codec_position(codec, &message->welcome.finished);
-    codec_u64(codec, &message->welcome.newest);
-    codec_u64(codec, &message->welcome.max_file_bytes);
+    uint64_t stuck_for = (uint64_t)health->stuck_for;
+    codec_bool(codec, &health->doubted);
+    codec_bool(codec, &health->healing);
+    codec_bool(codec, &health->forsaken);
+    codec_u64(codec, &health->wanted_bytes);
+    codec_u64(codec, &health->healed_bytes);
+    codec_u64(codec, &stuck_for);
+    codec_require(codec, stuck_for <= INT64_MAX / 2);
+    health->stuck_for = (Nanos)stuck_for;
+}
+
+static void codec_standing(Codec *codec, Message *message)
+{
+    Standing *standing = &message->standing;
+    codec_uuid(codec, &standing->id, false);
+    codec_u64(codec, &standing->verifier);
+    codec_u64(codec, &standing->stream);
+    codec_u64(codec, &standing->committed);
+    codec_u64(codec, &standing->held);
+    codec_u64(codec, &standing->applied);
+    codec_u64(codec, &standing->released);
+    codec_position(codec, &standing->kept);
+    codec_bool(codec, &standing->ended);
+    codec_bool(codec, &standing->finished);
+    codec_bool(codec, &standing->sole);
+    codec_bool(codec, &standing->has_index);
+    codec_health(codec, &standing->health);
+    codec_space(codec, &standing->space);
+    codec_u64(codec, &standing->max_file_bytes);
+    codec_u64(codec, &standing->round);
 }
 
 static void codec_owner(Codec *codec, Message *message)
@@ -104,6 +110,8 @@ static void codec_commit(Codec *codec, Message *message)
     codec_bool(codec, &commit->apply);
     codec_bool(codec, &commit->probe);
     codec_u64(codec, &commit->sent);
+    codec_u64(codec, &commit->round);
+    codec_u64(codec, &commit->sole_turn);
 }
 
 static void codec_progress(Codec *codec, Message *message)
@@ -115,6 +123,9 @@ static void codec_progress(Codec *codec, Message *message)
     codec_u64(codec, &progress->applied);
     codec_space(codec, &progress->space);
     codec_brick_set(codec, &progress->unreachable);
+    codec_u64(codec, &progress->round);
+    codec_u64(codec, &progress->sole_turn);
+    codec_health(codec, &progress->health);
 }
 
 static void codec_question(Codec *codec, Message *message)
@@ -138,6 +149,8 @@ static void codec_fenced(Codec *codec, Message *message)
 {
     codec_stream_state(codec, &message->fenced.state);
     codec_u64(codec, &message->fenced.applied);
+    codec_u64(codec, &message->fenced.members_after);
+    codec_bool(codec, &message->fenced.doubted);
 }
 
 static void codec_number(Codec *codec, Message *message)
@@ -150,18 +163,36 @@ static void codec_fence(Codec *codec, Message *message)
     codec_u64(codec, &message->fence);
 }
 
+static void codec_proposal(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->proposal.end);
+    codec_member_change(codec, &message->proposal.change);
+}
+
 static void codec_catch_up(Codec *codec, Message *message)
 {
     CatchUp *catch_up = &message->catch_up;
     codec_u64(codec, &catch_up->owner);
-    catch_up->source = codec_small(codec, catch_up->source, MAX_BRICKS);
     codec_marks(codec, &catch_up->marks);
+    codec_u64(codec, &catch_up->round);
+    codec_u64(codec, &catch_up->heal_rate);
 }
 
-static void codec_stuck(Codec *codec, Message *message)
+static void codec_distrust(Codec *codec, Message *message)
 {
-    codec_number(codec, message);
-    codec_require(codec, message->number <= MAX_BRICKS);
+    codec_u64(codec, &message->distrust.verifier);
+    codec_bool(codec, &message->distrust.index_only);
+}
+
+static void codec_verifier(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->verifier);
+}
+
+static void codec_pull(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->pull.number);
+    codec_bool(codec, &message->pull.only_if_near);
 }
 
 static void codec_pulled(Codec *codec, Message *message)
@@ -169,8 +200,34 @@ static void codec_pulled(Codec *codec, Message *message)
     Pulled *pulled = &message->pulled;
     codec_u64(codec, &pulled->number);
     codec_u64(codec, &pulled->committed);
+    codec_u64(codec, &pulled->members_after);
     codec_bool(codec, &pulled->ended);
     codec_bool(codec, &pulled->forgotten);
+}
+
+static void codec_changes(Codec *codec, Message *message)
+{
+    Changes *changes = &message->changes;
+    ChangeCursor *cursor = &changes->cursor;
+    codec_u64(codec, &changes->tag);
+    codec_position(codec, &cursor->since);
+    codec_u64(codec, &cursor->highest);
+    codec_u32(codec, &cursor->limit);
+    codec_require(codec, cursor->limit <= MAX_CHANGES_PAGE_BYTES);
+    codec_u8(codec, &cursor->part);
+    codec_u64(codec, &cursor->id);
+    codec_u64(codec, &cursor->within);
+    codec_position(codec, &changes->position);
+    codec_u64(codec, &changes->members_after);
+    codec_bool(codec, &changes->at_end);
+    codec_bool(codec, &changes->too_old);
+}
+
+static void codec_supply(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->supply.tag);
+    codec_position(codec, &message->supply.newest);
+    codec_position(codec, &message->supply.applied);
 }
 
 typedef struct Layout {
@@ -180,8 +237,8 @@ typedef struct Layout {
 } Layout;
 
 static const Layout layouts[] = {
-    [MESSAGE_HELLO] = {0},
-    [MESSAGE_WELCOME] = {.fields = codec_welcome},
+    [MESSAGE_HELLO] = {.bulk = BULK_PAYLOAD},
+    [MESSAGE_WELCOME] = {.fields = codec_standing, .bulk = BULK_PAYLOAD},
     [MESSAGE_OPEN] = {.fields = codec_owner},
     [MESSAGE_OPENED] = {.fields = codec_progress},
     [MESSAGE_BLOCK] = {.fields = codec_delivery, .bulk = BULK_BLOCK, .needs_bulk = true},
@@ -196,16 +253,21 @@ static const Layout layouts[] = {
     [MESSAGE_FETCHED] = {.fields = codec_number, .bulk = BULK_BLOCK},
     [MESSAGE_COPY] = {.bulk = BULK_BLOCK, .needs_bulk = true},
     [MESSAGE_COPIED] = {.fields = codec_number},
-    [MESSAGE_ACCEPT] = {.fields = codec_number},
+    [MESSAGE_ACCEPT] = {.fields = codec_proposal},
     [MESSAGE_ACCEPTED] = {0},
-    [MESSAGE_END] = {.fields = codec_number},
+    [MESSAGE_END] = {.fields = codec_number, .bulk = BULK_PAYLOAD},
     [MESSAGE_FINISHED] = {0},
     [MESSAGE_REFUSED] = {.fields = codec_fence},
     [MESSAGE_FAILED] = {.bulk = BULK_PAYLOAD},
-    [MESSAGE_CATCH_UP] = {.fields = codec_catch_up},
-    [MESSAGE_STUCK] = {.fields = codec_stuck},
-    [MESSAGE_PULL] = {.fields = codec_number},
+    [MESSAGE_CATCH_UP] = {.fields = codec_catch_up, .bulk = BULK_PAYLOAD},
+    [MESSAGE_DISTRUST] = {.fields = codec_distrust},
+    [MESSAGE_VOUCH] = {.fields = codec_verifier},
+    [MESSAGE_PULL] = {.fields = codec_pull},
     [MESSAGE_PULLED] = {.fields = codec_pulled, .bulk = BULK_BLOCK},
+    [MESSAGE_LIST_CHANGES] = {.fields = codec_changes},
+    [MESSAGE_CHANGES] = {.fields = codec_changes, .bulk = BULK_PAYLOAD},
+    [MESSAGE_WANT] = {.fields = codec_supply, .bulk = BULK_PAYLOAD, .needs_bulk = true},
+    [MESSAGE_SUPPLY] = {.fields = codec_supply, .bulk = BULK_PAYLOAD},
     [MESSAGE_INTRODUCE] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_PRESENT] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_FORMAT] = {.bulk = BULK_PAYLOAD},
@@ -234,6 +296,7 @@ void codec_message(Codec *codec, Message *message, BulkKind bulk)
     codec_require(codec, bulk == layout->bulk || (bulk == BULK_NONE && !layout->needs_bulk));
     codec_u64(codec, &message->stream);
     codec_u64(codec, &message->ballot);
+    message->relay = codec_small(codec, message->relay, RECRUIT);
     if (layout->fields)
         layout->fields(codec, message);
 }

@@ -58,9 +58,9 @@ START_TEST(empty_directory_becomes_a_brick_once)
     ck_assert_int_eq(again->code, EEXIST);
     Probe probe = directory_probe(BRICK, NULL);
     ck_assert_int_eq(probe.finding, FOUND_BRICK);
-    ck_assert(probe.identity.number == 2 && probe.identity.brick_count == 2);
+    ck_assert(probe.identity.number == 2 && members_count(&probe.identity.members) == 2);
     ck_assert_str_eq(probe.identity.volume.text, identity.volume.text);
-    ck_assert_mem_eq(probe.identity.members, identity.members, sizeof identity.members);
+    ck_assert_mem_eq(probe.identity.members.ids, identity.members.ids, sizeof identity.members.ids);
 }
 END_TEST
 

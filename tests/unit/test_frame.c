@@ -30,10 +30,13 @@ enum {
             43, 44                                                                                 \
         }                                                                                          \
     }
-#define PROGRESS                                                                                   \
-    {                                                                                              \
-        51, 52, 53, 54, {55, 56, 57, 58, 59}, 0xffff                                               \
-    }
+// clang-format off
+#define HEALTH {true, true, true, 61, 62, 63}
+#define SPACE {55, 56, 57, 58, 59}
+#define PROGRESS {51, 52, 53, 54, SPACE, 0xffff, 64, 65, HEALTH}
+#define BRICK_ID {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"}
+#define CHANGES {3, {{4, 5}, 6, 7, 8, 9, 10}, {11, 12}, 13, true, true}
+// clang-format on
 
 typedef struct Sample {
     BulkKind bulk;
@@ -41,33 +44,55 @@ typedef struct Sample {
 } Sample;
 
 static const Sample samples[] = {
-    [MESSAGE_HELLO] = {0},
-    [MESSAGE_WELCOME] = {.message.welcome = {{3, 4}, 5, 6}},
+    [MESSAGE_HELLO] = {BULK_PAYLOAD, {.relay = RECRUIT}},
+    [MESSAGE_WELCOME] = {BULK_PAYLOAD,
+                         {.standing = {BRICK_ID,
+                                       3,
+                                       4,
+                                       5,
+                                       6,
+                                       7,
+                                       8,
+                                       {9, 10},
+                                       true,
+                                       true,
+                                       true,
+                                       true,
+                                       HEALTH,
+                                       SPACE,
+                                       11,
+                                       12}}},
     [MESSAGE_OPEN] = {.message.owner = 3},
     [MESSAGE_OPENED] = {.message.progress = PROGRESS},
     [MESSAGE_BLOCK] = {BULK_BLOCK,
                        {.delivery = {0x7ffa, 15, 16, true, true, true, HOLDERS, MARKS}}},
     [MESSAGE_CONFIRM] = {.message.confirm = {3, HOLDERS}},
-    [MESSAGE_COMMIT] = {.message.commit = {3, MARKS, true, true, 4}},
+    [MESSAGE_COMMIT] = {.message.commit = {3, MARKS, true, true, 4, 5, 6}},
     [MESSAGE_PROGRESS] = {BULK_PAYLOAD, {.progress = PROGRESS}},
     [MESSAGE_QUERY] = {.message.question = {3, 4, {QUERY_LOOKUP, 5, 6, 7, "a name"}}},
     [MESSAGE_ANSWER] = {BULK_PAYLOAD, {.answer = {3, EAGAIN}}},
     [MESSAGE_FENCE] = {0},
-    [MESSAGE_FENCED] = {BULK_PAYLOAD, {.fenced = {{3, 4, 5, 6, 7, 8, true}, 9}}},
+    [MESSAGE_FENCED] = {BULK_PAYLOAD,
+                        {.fenced = {{3, 4, 5, 6, 7, 8, {16, BRICK_ID}, true, 10}, 9, 11, true}}},
     [MESSAGE_FETCH] = {.message.number = 3},
     [MESSAGE_FETCHED] = {BULK_BLOCK, {.number = 3}},
     [MESSAGE_COPY] = {.bulk = BULK_BLOCK},
     [MESSAGE_COPIED] = {.message.number = 3},
-    [MESSAGE_ACCEPT] = {.message.number = 3},
+    [MESSAGE_ACCEPT] = {.message.proposal = {3, {16, BRICK_ID}}},
     [MESSAGE_ACCEPTED] = {0},
-    [MESSAGE_END] = {.message.number = 3},
+    [MESSAGE_END] = {BULK_PAYLOAD, {.number = 3}},
     [MESSAGE_FINISHED] = {0},
     [MESSAGE_REFUSED] = {.message.fence = 3},
     [MESSAGE_FAILED] = {.bulk = BULK_PAYLOAD},
-    [MESSAGE_CATCH_UP] = {.message.catch_up = {3, 16, MARKS}},
-    [MESSAGE_STUCK] = {.message.number = 16},
-    [MESSAGE_PULL] = {.message.number = 3},
-    [MESSAGE_PULLED] = {BULK_BLOCK, {.pulled = {3, 4, true, true}}},
+    [MESSAGE_CATCH_UP] = {BULK_PAYLOAD, {.catch_up = {3, MARKS, 4, 5}}},
+    [MESSAGE_DISTRUST] = {.message.distrust = {3, true}},
+    [MESSAGE_VOUCH] = {.message.verifier = 3},
+    [MESSAGE_PULL] = {.message.pull = {3, true}},
+    [MESSAGE_PULLED] = {BULK_BLOCK, {.pulled = {3, 4, 5, true, true}}},
+    [MESSAGE_LIST_CHANGES] = {.message.changes = CHANGES},
+    [MESSAGE_CHANGES] = {BULK_PAYLOAD, {.changes = CHANGES}},
+    [MESSAGE_WANT] = {BULK_PAYLOAD, {.supply = {3, {4, 5}, {6, 7}}}},
+    [MESSAGE_SUPPLY] = {BULK_PAYLOAD, {.supply = {3, {4, 5}, {6, 7}}}},
     [MESSAGE_INTRODUCE] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_PRESENT] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_FORMAT] = {.bulk = BULK_PAYLOAD},
@@ -252,8 +277,8 @@ static const Message out_of_range[] = {
     {MESSAGE_BLOCK, .delivery.holders.bricks = UINT32_MAX},
     {MESSAGE_CONFIRM, .confirm.holders.bricks = 1 << MAX_BRICKS},
     {MESSAGE_PROGRESS, .progress.unreachable = 1 << MAX_BRICKS},
-    {MESSAGE_CATCH_UP, .catch_up.source = MAX_BRICKS + 1},
-    {MESSAGE_STUCK, .number = MAX_BRICKS + 1},
+    {MESSAGE_HELLO, .relay = RECRUIT + 1},
+    {MESSAGE_LIST_CHANGES, .changes.cursor.limit = MAX_CHANGES_PAGE_BYTES + 1},
     {MESSAGE_QUERY, .question.query.type = QUERY_ORPHANS + 1},
     {MESSAGE_QUERY, .question.query = {QUERY_READ, .limit = 4 * MIB + 1}},
     {MESSAGE_QUERY, .question.query = {QUERY_LIST, .limit = 65537}},

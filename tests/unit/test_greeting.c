@@ -8,7 +8,10 @@
 
 static Presence brick_two(void)
 {
-    Identity identity = {{VOLUME}, 2, 2, {{FIRST}, {SECOND_MEMBER}}};
+    Identity identity = {.volume = {VOLUME},
+                         .id = {SECOND_MEMBER},
+                         .number = 2,
+                         .members.ids = {{FIRST}, {SECOND_MEMBER}}};
     return (Presence){.probe = {FOUND_BRICK, identity, 7, 8}, .advertised = "s2:7411"};
 }
 
@@ -19,7 +22,7 @@ START_TEST(a_presence_comes_back_whole_and_no_part_of_it_does)
     ck_assert(presence_decode(payload, &found));
     ck_assert_uint_eq(found.probe.identity.number, 2);
     ck_assert_uint_eq(found.probe.inode, 8);
-    ck_assert_str_eq(found.probe.identity.members[1].text, SECOND_MEMBER);
+    ck_assert_str_eq(found.probe.identity.members.ids[1].text, SECOND_MEMBER);
     ck_assert_str_eq(found.advertised, "s2:7411");
     for (size_t size = 0; size < g_bytes_get_size(payload); size++) {
         g_autoptr(GBytes) part = g_bytes_new_from_bytes(payload, 0, size);
@@ -34,7 +37,7 @@ START_TEST(a_senseless_identity_is_refused)
     Presence presence = brick_two();
     Identity *identity = &presence.probe.identity;
     if (_i == 2)
-        identity->members[0] = (Uuid){"../../etc"};
+        identity->members.ids[0] = (Uuid){"../../etc"};
     else
         identity->number = _i == 0 ? 0 : 3;
     g_autoptr(GBytes) payload = presence_encode(presence);

@@ -135,7 +135,6 @@ static const struct {
 } outages[] = {
     {{.state = MEMBER_ABSENT}, "*  absent  *Brick 2 is out: it cannot be reached*Bring it back*"},
     {{.state = MEMBER_CATCHING_UP}, "*  catching-up  *Brick 2 is out: it is fetching*--wait*"},
-    {{.state = MEMBER_BEHIND}, "*  behind  *Brick 2 is out: it missed*out of date*"},
     {{.state = MEMBER_FAILED, .reason = "No space"}, "*  failed  *is out: No space\n*Mend*"},
     {{.state = MEMBER_FENCED}, "*  fenced  *Brick 2 is out: it serves another*Unmount here*"},
 };

@@ -214,7 +214,7 @@ START_TEST(failed_sync_does_not_move_the_checkpoint)
     do_destroy(bench, file);
     bench_apply(bench);
     fake_disk.fails_syncfs = true;
-    ck_assert(!store_checkpoint(bench->store, bench->position, NULL));
+    ck_assert(!store_checkpoint(bench->store, bench->position, (Position){0}, NULL));
     fake_disk.fails_syncfs = false;
     bench_crash(bench);
     bench_recover(bench);
@@ -229,7 +229,7 @@ START_TEST(checkpoint_syncs_the_index)
     make_file(bench, bench->root, "f", 10);
     bench_apply(bench);
     fake_disk.fails_syncs = true;
-    ck_assert(!store_checkpoint(bench->store, bench->position, NULL));
+    ck_assert(!store_checkpoint(bench->store, bench->position, (Position){0}, NULL));
 }
 END_TEST
 

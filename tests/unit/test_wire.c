@@ -348,7 +348,13 @@ END_TEST
 
 START_TEST(a_ledger_survives_a_round_trip_and_is_bounded)
 {
-    static Ledger ledger = {5, LEDGER_STREAMS, {{1, 2, 3, 4, 5, 6, true}}};
+    static Ledger ledger = {5,
+                            true,
+                            true,
+                            true,
+                            {{7, 8}, {[2] = {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"}}},
+                            LEDGER_STREAMS,
+                            {{1, 2, 3, 4, 5, 6, {.number = 3}, true, 9}}};
     static Ledger copy;
     ledger.streams[LEDGER_STREAMS - 1].id = 99;
     uint8_t bytes[2 * sizeof ledger] = {0};
@@ -359,7 +365,10 @@ START_TEST(a_ledger_survives_a_round_trip_and_is_bounded)
     ck_assert(!reader.failed && reader.at == writer.at);
     ck_assert_mem_eq(&copy, &ledger, sizeof ledger);
 
-    bytes[sizeof ledger.starts]++;
+    ledger.stream_count = 0;
+    Codec before_streams = codec_measurer();
+    codec_ledger(&before_streams, &ledger);
+    bytes[before_streams.at - sizeof ledger.stream_count]++;
     reader = codec_reader((Bytes){bytes, sizeof bytes});
     codec_ledger(&reader, &copy);
     ck_assert(reader.failed);

@@ -23,9 +23,8 @@ static bool parse_members(const json_t *members, Identity *identity)
 {
     if (json_array_size(members) > MAX_BRICKS)
         return false;
-    identity->brick_count = (unsigned)json_array_size(members);
-    for (unsigned i = 0; i < identity->brick_count; i++) {
-        if (!parse_uuid(json_string_value(json_array_get(members, i)), &identity->members[i]))
+    for (unsigned i = 0; i < json_array_size(members); i++) {
+        if (!parse_uuid(json_string_value(json_array_get(members, i)), &identity->members.ids[i]))
             return false;
     }
     return true;
@@ -42,8 +41,8 @@ static bool parse_identity(json_t *document, Identity *identity)
         return false;
     *identity = (Identity){.number = (BrickNumber)number};
     return parse_uuid(volume, &identity->volume) && parse_members(members, identity) &&
-           number >= 1 && number <= identity->brick_count &&
-           g_str_equal(brick, identity->members[number - 1].text);
+           parse_uuid(brick, &identity->id) && number >= 1 &&
+           number == members_find(&identity->members, &identity->id);
 }
 
 bool identity_file_read(Descriptor private_directory, Identity *identity, GError **error)
@@ -70,14 +69,12 @@ bool identity_file_read(Descriptor private_directory, Identity *identity, GError
 
 bool identity_file_write(Descriptor private_directory, const Identity *identity, GError **error)
 {
-    g_assert(identity->number >= 1 && identity->number <= identity->brick_count);
     json_t *members = json_array();
-    for (unsigned i = 0; i < identity->brick_count; i++)
-        json_array_append_new(members, json_string(identity->members[i].text));
-    json_auto_t *document =
-        json_pack("{s:i, s:s, s:s, s:i, s:o}", "format", BRICK_FORMAT, "volume",
-                  identity->volume.text, "brick", identity->members[identity->number - 1].text,
-                  "number", (int)identity->number, "members", members);
+    for (unsigned i = 0; i < members_count(&identity->members); i++)
+        json_array_append_new(members, json_string(identity->members.ids[i].text));
+    json_auto_t *document = json_pack("{s:i, s:s, s:s, s:i, s:o}", "format", BRICK_FORMAT, "volume",
+                                      identity->volume.text, "brick", identity->id.text, "number",
+                                      (int)identity->number, "members", members);
 
     char text[MAX_IDENTITY_BYTES];
     size_t size = json_dumpb(document, text, sizeof text, JSON_INDENT(2));

@@ -167,7 +167,7 @@ bool store_wants_checkpoint(const Store *store)
             store_has_space_to_free(store));
 }
 
-bool store_checkpoint(Store *store, Position position, GError **error)
+bool store_checkpoint(Store *store, Position position, Position kept G_GNUC_UNUSED, GError **error)
 {
     if (!contents_settle(store->parts.contents, error))
         return false;

@@ -117,7 +117,7 @@ void bench_apply(Bench *bench)
 void bench_checkpoint(Bench *bench)
 {
     bench_apply(bench);
-    MUST(store_checkpoint(bench->store, bench->position, &error));
+    MUST(store_checkpoint(bench->store, bench->position, bench->position, &error));
     bench->checkpoint = bench->position;
     bench->applied = 0;
     g_ptr_array_set_size(bench->journal, 0);

@@ -97,9 +97,9 @@ Identity sample_identity(void)
     return (Identity){
         .volume = {"6f1d1f6e-58a3-4c0b-9d56-0d6f3c1e7a10"},
         .number = 2,
-        .brick_count = 2,
-        .members = {{"0b7c9a52-1e34-4f7d-8a21-5c9e0f3b6d41"},
-                    {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"}},
+        .id = {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"},
+        .members.ids = {{"0b7c9a52-1e34-4f7d-8a21-5c9e0f3b6d41"},
+                        {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"}},
     };
 }
 
