@@ -143,7 +143,7 @@ static void dispatch(ControlRequest *request, size_t line_bytes)
         begin_wait(request);
     } else {
         enter_state(request, REQUEST_HANDLING);
-        server->handler(server->context, command, request);
+        server->handler(server->context, command, message, request);
     }
 }
 

@@ -11,7 +11,9 @@ typedef struct ControlServer ControlServer;
 typedef struct ControlRequest ControlRequest;
 
 // Must lead to one control_reply or control_refuse, now or later, before the server is freed.
-typedef void ControlHandler(void *context, const char *command, ControlRequest *request);
+// `arguments` is the whole request, and is only borrowed.
+typedef void ControlHandler(void *context, const char *command, const json_t *arguments,
+                            ControlRequest *request);
 
 // `device` is the mount's st_dev, by which mwfsctl finds the socket.
 ControlServer *control_server_new(struct ev_loop *loop, dev_t device, ControlHandler *handler,

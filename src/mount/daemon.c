@@ -4,10 +4,7 @@
 #include "base/process.h"
 #include "base/random.h"
 #include "ctl/mount_table.h"
-#include "ctl/report.h"
-#include "ctl/server.h"
-#include "fuse/session.h"
-#include "mount/volume.h"
+#include "mount/state.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -17,76 +14,6 @@
 
 #define CACHE_ITEMS 65536
 #define READ_AHEAD_KIB 1024
-
-typedef struct Daemon {
-    DaemonConfig config;
-    Reactor *reactor;
-    Volume *volume;
-    Fs *fs;
-    Timed fs_timed;
-    Session *session;
-    dev_t device;
-    ControlServer *control;
-
-    Call last_sync;
-    bool must_stop;
-} Daemon;
-
-// Control
-
-typedef struct SyncRequest {
-    Call call; // first, so that a Call is its SyncRequest
-    ControlRequest *request;
-} SyncRequest;
-
-static void on_synced(Call *call)
-{
-    g_autofree SyncRequest *sync = (SyncRequest *)call;
-    if (call->error)
-        control_refuse(sync->request,
-                       "the bricks have not taken all changes; see `mwfsctl status`");
-    else
-        control_reply(sync->request, json_object());
-}
-
-static json_t *status_of(const Daemon *daemon)
-{
-    const Roster *roster = &daemon->volume->roster;
-    SourceBrick sources[MAX_BRICKS];
-    for (unsigned i = 0; i < roster->count; i++) {
-        const Candidate *each = &roster->candidates[i];
-        sources[i] = (SourceBrick){each->address, each->refusal ? 0 : each->probe.identity.number,
-                                   each->refusal};
-    }
-    SessionCounters counters =
-        daemon->session ? session_counters(daemon->session) : (SessionCounters){0};
-    return report_to_json(&(Report){
-        .mount_point = daemon->config.mount_point,
-        .volume_id = roster->volume.volume.text,
-        .options = daemon->config.options,
-        .sources = sources,
-        .source_count = roster->count,
-        .status = fs_status(daemon->fs),
-        .space = fs_space(daemon->fs),
-        .fuse_requests = counters.requests,
-        .fuse_writes = counters.writes,
-    });
-}
-
-static void on_control(void *context, const char *command, ControlRequest *request)
-{
-    Daemon *daemon = context;
-    if (g_str_equal(command, "status")) {
-        control_reply(request, status_of(daemon));
-    } else if (g_str_equal(command, "sync")) {
-        SyncRequest *sync = g_new(SyncRequest, 1);
-        *sync = (SyncRequest){{.type = CALL_SYNC, .id = ROOT_ID, .done = on_synced}, request};
-        fs_submit(daemon->fs, &sync->call);
-    } else {
-        control_refuse(request,
-                       "the daemon does not know this command; it may be older than mwfsctl");
-    }
-}
 
 // Signals
 
@@ -196,7 +123,7 @@ static bool mount_volume(Daemon *daemon, GError **error)
     // The socket comes first, so that it is there for whoever sees the mount answer.
     daemon->device = entry->device;
     daemon->control =
-        control_server_new(daemon->reactor->loop, daemon->device, on_control, daemon, error);
+        control_server_new(daemon->reactor->loop, daemon->device, commands_dispatch, daemon, error);
     if (!daemon->control)
         return false;
     reactor_run_until(daemon->reactor, has_met_kernel, daemon);

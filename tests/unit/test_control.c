@@ -25,7 +25,8 @@ static dev_t device;
 static ControlServer *server;
 static GQueue held; // each "sync"
 
-static void handle(void *context, const char *command, ControlRequest *request)
+static void handle(void *context, const char *command, const json_t *arguments G_GNUC_UNUSED,
+                   ControlRequest *request)
 {
     if (g_str_equal(command, "sync")) {
         g_queue_push_tail(&held, request);
