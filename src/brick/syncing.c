@@ -57,7 +57,6 @@ void drop_promises(Brick *brick)
 
 Progress progress_of(const Brick *brick)
 {
-
     return (Progress){
         .verifier = brick->verifier,
         .held = brick->holding.gapless,

@@ -15,7 +15,7 @@ static void codec_marks(Codec *codec, Marks *marks)
 static void codec_holders(Codec *codec, Holders *holders)
 {
     codec_brick_set(codec, &holders->bricks);
-    FOR_EACH_BRICK (brick, holders->bricks)
+    FOR_EACH_BRICK (brick, holders->bricks & brick_set_all(MAX_BRICKS))
         codec_u64(codec, &holders->verifiers[brick - 1]);
 }
 

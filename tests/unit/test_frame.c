@@ -16,21 +16,10 @@ enum {
 };
 
 // No field is zero, and no two numbers are alike.
-#define HOLDERS                                                                                    \
-    {                                                                                              \
-        0x8005,                                                                                    \
-        {                                                                                          \
-            [0] = 31, [2] = 32, [15] = UINT64_MAX                                                  \
-        }                                                                                          \
-    }
-#define MARKS                                                                                      \
-    {                                                                                              \
-        41, 42,                                                                                    \
-        {                                                                                          \
-            43, 44                                                                                 \
-        }                                                                                          \
-    }
 // clang-format off
+#define HOLDERS {0x8005, {[0] = 31, [2] = 32, [15] = UINT64_MAX}}
+#define MARKS {41, 42, {43, 44}}
+#define STANDING {BRICK_ID, 3, 4, 5, 6, 7, 8, {9, 10}, true, true, true, true, HEALTH, SPACE, 11, 12}
 #define HEALTH {true, true, true, 61, 62, 63}
 #define SPACE {55, 56, 57, 58, 59}
 #define PROGRESS {51, 52, 53, 54, SPACE, 0xffff, 64, 65, HEALTH}
@@ -45,23 +34,7 @@ typedef struct Sample {
 
 static const Sample samples[] = {
     [MESSAGE_HELLO] = {BULK_PAYLOAD, {.relay = RECRUIT}},
-    [MESSAGE_WELCOME] = {BULK_PAYLOAD,
-                         {.standing = {BRICK_ID,
-                                       3,
-                                       4,
-                                       5,
-                                       6,
-                                       7,
-                                       8,
-                                       {9, 10},
-                                       true,
-                                       true,
-                                       true,
-                                       true,
-                                       HEALTH,
-                                       SPACE,
-                                       11,
-                                       12}}},
+    [MESSAGE_WELCOME] = {BULK_PAYLOAD, {.standing = STANDING}},
     [MESSAGE_OPEN] = {.message.owner = 3},
     [MESSAGE_OPENED] = {.message.progress = PROGRESS},
     [MESSAGE_BLOCK] = {BULK_BLOCK,
@@ -194,6 +167,7 @@ START_TEST(every_type_of_message_comes_back_as_it_was)
         const Message *message = &got.message;
         ck_assert(got.kind == FRAME_MESSAGE && message->type == (MessageType)_i);
         ck_assert(message->stream == 1 && message->ballot == 2);
+        ck_assert_uint_eq(message->relay, sent.message.relay);
         const size_t at = offsetof(Message, number);
         ck_assert_mem_eq((const char *)message + at, (const char *)&samples[_i].message + at,
                          sizeof *message - at);
@@ -208,10 +182,11 @@ END_TEST
 START_TEST(a_frame_is_laid_out_as_documented)
 {
     static const uint8_t expected[] = {
-        37, 0, 0, 0, 0, 0, 0, 0, 0, 0, // sizes, kind, bulk
+        38, 0, 0, 0, 0, 0, 0, 0, 0, 0, // sizes, kind, bulk
         5,                             // CONFIRM
         1,  0, 0, 0, 0, 0, 0, 0,       // stream
         2,  0, 0, 0, 0, 0, 0, 0,       // ballot
+        0,                             // relay
         3,  1, 0, 0, 0, 0, 0, 0,       // number
         4,  0, 0, 0,                   // brick 3
         9,  0, 0, 0, 0, 0, 0, 0,       // and its verifier alone
@@ -261,9 +236,9 @@ END_TEST
 
 START_TEST(a_type_takes_only_its_own_bulk)
 {
-    bool needs_block = _i == MESSAGE_BLOCK || _i == MESSAGE_COPY;
+    bool needs_bulk = _i == MESSAGE_BLOCK || _i == MESSAGE_COPY || _i == MESSAGE_WANT;
     for (BulkKind bulk = BULK_NONE; bulk <= BULK_PAYLOAD; bulk++) {
-        bool suits = bulk == samples[_i].bulk || (bulk == BULK_NONE && !needs_block);
+        bool suits = bulk == samples[_i].bulk || (bulk == BULK_NONE && !needs_bulk);
         ck_assert_int_eq(status_of(frame_with_bulk(_i, bulk).message),
                          suits ? FRAME_COMPLETE : FRAME_MALFORMED);
     }
@@ -319,17 +294,17 @@ START_TEST(a_header_that_breaks_a_rule_is_refused_before_its_bulk)
         uint32_t value;
         FrameStatus status;
     } cases[] = {
-        {MESSAGE_HELLO, FIELD_BYTES_AT, MAX_FRAME_FIELD_BYTES + 1, FRAME_OVERSIZED},
+        {MESSAGE_FENCE, FIELD_BYTES_AT, MAX_FRAME_FIELD_BYTES + 1, FRAME_OVERSIZED},
         {MESSAGE_COPY, BULK_BYTES_AT, MAX_ENCODED_BLOCK_BYTES, FRAME_INCOMPLETE},
         {MESSAGE_COPY, BULK_BYTES_AT, MAX_ENCODED_BLOCK_BYTES + 1, FRAME_OVERSIZED},
         {MESSAGE_FAILED, BULK_BYTES_AT, 16 * MIB, FRAME_INCOMPLETE},
         {MESSAGE_FAILED, BULK_BYTES_AT, 16 * MIB + 1, FRAME_OVERSIZED},
-        {MESSAGE_HELLO, BULK_BYTES_AT, 1, FRAME_MALFORMED},
-        {MESSAGE_HELLO, KIND_AT, FRAME_RECEIPT + 1, FRAME_MALFORMED},
-        {MESSAGE_HELLO, KIND_AT, FRAME_PING, FRAME_MALFORMED},
-        {MESSAGE_HELLO, BULK_KIND_AT, BULK_PAYLOAD + 1, FRAME_MALFORMED},
-        {MESSAGE_HELLO, TYPE_AT, message_type_count(), FRAME_MALFORMED},
-        {MESSAGE_HELLO, TYPE_AT, MESSAGE_FETCH, FRAME_MALFORMED},
+        {MESSAGE_FENCE, BULK_BYTES_AT, 1, FRAME_MALFORMED},
+        {MESSAGE_FENCE, KIND_AT, FRAME_RECEIPT + 1, FRAME_MALFORMED},
+        {MESSAGE_FENCE, KIND_AT, FRAME_PING, FRAME_MALFORMED},
+        {MESSAGE_FENCE, BULK_KIND_AT, BULK_PAYLOAD + 1, FRAME_MALFORMED},
+        {MESSAGE_FENCE, TYPE_AT, message_type_count(), FRAME_MALFORMED},
+        {MESSAGE_FENCE, TYPE_AT, MESSAGE_FETCH, FRAME_MALFORMED},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(GByteArray) stream = encode(sample_frame(cases[i].type));
