@@ -32,8 +32,9 @@ static Lane *lane_of(HostedBrick *hosted, const Job *job)
     return job_is_for_journal(job) ? &hosted->journal_lane : &hosted->store_lane;
 }
 
-static bool do_job(HostedBrick *hosted, Job *job)
+static bool dispatch(HostedBrick *hosted, Job *job)
 {
+    Store *store = hosted->store;
     GError **error = &job->error;
     switch (job->type) {
     case JOB_APPEND:
@@ -45,27 +46,54 @@ static bool do_job(HostedBrick *hosted, Job *job)
     case JOB_TRIM:
         return journal_trim(hosted->journal, job->position, job->kept, error);
     case JOB_APPLY:
-        if (!store_apply(hosted->store, job->blocks, error))
-            return false;
-        job->wants_checkpoint = store_wants_checkpoint(hosted->store);
-        job->has_space_to_free = job->wants_checkpoint && store_has_space_to_free(hosted->store);
-        break;
+        return store_apply(store, job->blocks, error);
     case JOB_CHECKPOINT:
-        if (!store_checkpoint(hosted->store, job->position, job->kept, error))
-            return false;
-        break;
+        return store_checkpoint(store, job->position, job->kept, error);
     case JOB_QUERY:
-        job->answer = store_query(hosted->store, job->query, error);
-        return true;
+        job->answer = store_query(store, job->query, error);
+        return job->answer != NULL;
     case JOB_MEASURE:
-        break;
-    default:
-        return fail(error, ENOTSUP, "the store cannot heal");
+        return true;
+    case JOB_LIST_CHANGES:
+        job->answer = store_list_changes(store, &job->changes, &job->at_end, &job->too_old, error);
+        return job->answer || job->too_old;
+    case JOB_BEGIN_COPY:
+        return store_begin_copy(store, job->afresh, &job->changes.highest, error);
+    case JOB_TAKE_CHANGES:
+        return store_take_changes(store, job->payload, &job->changes.highest, error);
+    case JOB_ABORT_COPY:
+        return store_abort_copy(store, error);
+    case JOB_ADOPT_COPY:
+        return store_adopt_copy(store, job->position, error);
+    case JOB_LIST_WANTED:
+        return store_list_wanted(store, &job->chunks, &job->answer, &job->at_end, error);
+    case JOB_READ_WANTED:
+        job->answer = store_read_wanted(store, job->payload, &job->position, error);
+        return job->answer != NULL;
+    case JOB_FILL_WANTED:
+        return store_fill_wanted(store, job->payload, &job->unmatched, error);
     }
+    g_assert_not_reached();
+}
+
+static void measure_store(HostedBrick *hosted, Job *job)
+{
+    job->wanted_bytes = store_wanted_bytes(hosted->store);
+    if (job->type == JOB_QUERY)
+        return;
+    job->wants_checkpoint = store_wants_checkpoint(hosted->store);
+    job->has_space_to_free = job->wants_checkpoint && store_has_space_to_free(hosted->store);
     // The mount sets the journal's room aside, used or not, so it must not be missing here too.
     job->space = store_space(hosted->store);
     job->space.free_bytes += hosted->journal_bytes;
-    return true;
+}
+
+static bool do_job(HostedBrick *hosted, Job *job)
+{
+    bool done = dispatch(hosted, job);
+    if (!job_is_for_journal(job))
+        measure_store(hosted, job);
+    return done;
 }
 
 static void run_job(void *context, void *item)

@@ -1,6 +1,7 @@
 #include "brick/disk/apply.h"
 
 #include "brick/disk/names.h"
+#include "brick/disk/removals.h"
 #include "wire/block.h"
 
 #include <errno.h>
@@ -82,7 +83,11 @@ static bool apply_destroy(Batch *batch, ObjectId id, Backlog *backlog, GError **
     node->destroyed = true;
     backlog->destroyed_bytes += node->attributes.allocated;
     backlog->destroyed_objects++;
-    return index_destroy_object(batch->parts.index, &node->attributes, batch->position, error);
+    Removal removal = {REMOVAL_OF_OBJECT, id, .position = batch->position};
+    return (!S_ISREG(node->attributes.mode) ||
+            chunks_remove_all(&batch->parts.contents->chunks, id, error)) &&
+           index_destroy_object(batch->parts.index, &node->attributes, error) &&
+           removals_add(batch->parts.index, &removal, error);
 }
 
 static bool apply_write(Batch *batch, Node *node, const Record *record, GError **error)
@@ -156,7 +161,7 @@ static bool apply_record(Batch *batch, const Record *record, Backlog *backlog, G
 
 static bool apply_block(Batch *batch, const Block *block, Backlog *backlog, GError **error)
 {
-    batch->position = block->position;
+    batch->position = batch->parts.contents->position = block->position;
     backlog->bytes += block->size;
     Codec reader = block_records(block);
     for (Record record; record_next(&reader, &record); backlog->records++) {
@@ -169,10 +174,9 @@ static bool apply_block(Batch *batch, const Block *block, Backlog *backlog, GErr
     return !reader.failed || fail(error, EINVAL, "a record is malformed");
 }
 
-bool apply_blocks(Parts parts, bool replaying, const GPtrArray *blocks, Backlog *backlog,
-                  GError **error)
+bool apply_blocks(Parts parts, const GPtrArray *blocks, Backlog *backlog, GError **error)
 {
-    g_auto(Batch) batch = batch_begin(parts, replaying);
+    g_auto(Batch) batch = batch_begin(parts);
     for (unsigned i = 0; i < blocks->len; i++) {
         if (!apply_block(&batch, blocks->pdata[i], backlog, error)) {
             g_prefix_error(error, "cannot apply block %" PRIu64 " of stream %" PRIu64 ": ",

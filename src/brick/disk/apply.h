@@ -12,5 +12,4 @@ typedef struct Backlog {
 } Backlog;
 
 // A record that makes no sense fails with EINVAL.
-bool apply_blocks(Parts parts, bool replaying, const GPtrArray *blocks, Backlog *backlog,
-                  GError **error);
+bool apply_blocks(Parts parts, const GPtrArray *blocks, Backlog *backlog, GError **error);

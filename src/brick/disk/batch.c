@@ -1,14 +1,15 @@
 #include "brick/disk/batch.h"
 
+#include "brick/disk/repair.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-Batch batch_begin(Parts parts, bool replaying)
+Batch batch_begin(Parts parts)
 {
     return (Batch){
         .parts = parts,
-        .replaying = replaying,
         .nodes_by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
         .nodes = g_ptr_array_new_with_free_func(g_free),
     };
@@ -42,7 +43,7 @@ static bool load(Batch *batch, ObjectId id, Node **node, bool *destroyed, GError
     if (attributes.id) {
         *node = add(batch, &attributes);
         (*node)->file.length = attributes.size;
-        if (!batch->replaying)
+        if (!batch->parts.contents->replaying)
             (*node)->shown = tree_look_of(batch->parts.tree, &attributes);
     }
     return true;
@@ -78,6 +79,9 @@ static void show(Batch *batch, Node *node)
     if (node->destroyed ||
         look_is_same(tree_look_of(batch->parts.tree, &node->attributes), node->shown))
         return;
+    // This remakes a file that has gone. Any other failure is the tree's to report.
+    if (S_ISREG(node->attributes.mode))
+        repair_open(batch->parts.contents, &node->file, NULL);
     tree_change_look(batch->parts.tree, &node->attributes, &node->shown);
 }
 
@@ -86,6 +90,7 @@ Node *batch_make(Batch *batch, const Attributes *attributes)
     // Most programs finish one file before they make the next, and that one is still open here.
     if (batch->last_made && S_ISREG(batch->last_made->attributes.mode))
         show(batch, batch->last_made);
+    batch->highest = MAX(batch->highest, attributes->id);
     batch->last_made = add(batch, attributes);
     return batch->last_made;
 }
@@ -103,5 +108,5 @@ bool batch_finish(Batch *batch, GError **error)
             return false;
         show(batch, node);
     }
-    return true;
+    return batch->highest == 0 || index_raise_highest(batch->parts.index, batch->highest, error);
 }

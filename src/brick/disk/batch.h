@@ -3,7 +3,6 @@
 #pragma once
 
 #include "brick/disk/contents.h"
-#include "brick/disk/tree.h"
 
 // The parts of an open store.
 typedef struct Parts {
@@ -24,14 +23,14 @@ typedef struct Node {
 
 typedef struct Batch {
     Parts parts;
-    bool replaying;
     Position position; // of the block being applied
+    uint64_t highest;  // of the ids and cookies that it has made
     GHashTable *nodes_by_id;
     GPtrArray *nodes; // in the order first touched, which puts new parents before their children
     Node *last_made;
 } Batch;
 
-Batch batch_begin(Parts parts, bool replaying);
+Batch batch_begin(Parts parts);
 // Gives every node to the index and the plain tree.
 bool batch_finish(Batch *batch, GError **error);
 void batch_clear(Batch *batch);

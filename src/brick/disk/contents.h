@@ -2,12 +2,35 @@
 #pragma once
 
 #include "brick/disk/chunks.h"
-#include "brick/disk/objects.h"
+#include "brick/disk/tree.h"
 
-typedef struct Contents Contents;
+// What has happened to the files since the last checkpoint, other than by blocks.
+typedef struct Repairs {
+    bool need_sync;
+    bool found_damage;
+    uint64_t settled_bytes; // that were wanted, and are no longer
+} Repairs;
 
-// Both are borrowed. Until the first contents_settle, the files may be ahead of the index.
-Contents *contents_new(Database *index, Objects *objects);
+typedef struct Contents {
+    Chunks chunks;
+    // These three are borrowed.
+    const char *brick_path;
+    Objects *objects;
+    Tree *tree;
+
+    Position position; // of the block being applied
+    bool replaying;    // the files may be ahead of the index, until the first contents_settle
+    GArray *postponed; // until then
+    Repairs repairs;
+    ObjectId last_damaged; // the log has told of this one
+    // The last page that was changed in part. Its sum says what it may stand in for.
+    struct {
+        uint64_t sum;
+        uint8_t bytes[PAGE_BYTES];
+    } recent;
+} Contents;
+
+Contents *contents_new(const char *brick_path, Chunks chunks, Objects *objects, Tree *tree);
 void contents_free(Contents *contents);
 
 // A regular file as a change finds it. The change keeps `length` true.
@@ -22,8 +45,11 @@ bool contents_truncate(Contents *contents, File *file, uint64_t offset, GError *
 bool contents_punch(Contents *contents, const File *file, Range range, GError **error);
 bool contents_allocate(Contents *contents, const File *file, Range range, GError **error);
 
-// Does what was put off until a checkpoint. Afterwards every chunk has its sum.
+// Ends a replay. Afterwards every page that is not wanted has its sum.
 bool contents_settle(Contents *contents, GError **error);
 
-// `range` must be within the file. EIO if the bytes are not those that were written.
-GBytes *contents_read(Contents *contents, const File *file, Range range, GError **error);
+// The part of `range` that is within the file.
+static inline Range file_part(const File *file, Range range)
+{
+    return range_overlap(range, (Range){0, file->length});
+}

@@ -1,18 +1,22 @@
 #include "brick/disk/database.h"
 
+#include "brick/disk/checked_vfs.h"
+
 #include <errno.h>
 #include <sqlite3.h>
 
 // Exclusive locking comes first, so that WAL needs no shared-memory file.
-static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE;"
-                               "PRAGMA journal_mode = WAL;"
-                               "PRAGMA synchronous = FULL;"
-                               "PRAGMA cache_size = -4096;" // KiB
-                               "PRAGMA journal_size_limit = 4194304;"
-                               "PRAGMA temp_store = MEMORY;"
-                               "PRAGMA secure_delete = OFF;"
-                               "PRAGMA cell_size_check = ON;"
-                               "PRAGMA trusted_schema = OFF;";
+static const char settings[] =
+    "PRAGMA locking_mode = EXCLUSIVE;"
+    "PRAGMA page_size = " G_STRINGIFY(CHECKED_PAGE_BYTES) ";"
+                                                          "PRAGMA journal_mode = WAL;"
+                                                          "PRAGMA synchronous = FULL;"
+                                                          "PRAGMA cache_size = -4096;" // KiB
+                                                          "PRAGMA journal_size_limit = 4194304;"
+                                                          "PRAGMA temp_store = MEMORY;"
+                                                          "PRAGMA secure_delete = OFF;"
+                                                          "PRAGMA cell_size_check = ON;"
+                                                          "PRAGMA trusted_schema = OFF;";
 
 struct Database {
     sqlite3 *connection;
@@ -28,6 +32,9 @@ static int errno_of(int status)
         return EINVAL;
     case SQLITE_BUSY:
         return EBUSY;
+    case SQLITE_CORRUPT:
+    case SQLITE_NOTADB:
+        return EUCLEAN;
     default:
         return EIO;
     }
@@ -41,7 +48,8 @@ static bool check(Database *database, int status, GError **error)
     // Closing must not write to a database that has failed.
     if (connection)
         sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    return fail(error, errno_of(status), "the index failed: %s",
+    int code = errno_of(status);
+    return fail(error, code, "the index %s: %s", code == EUCLEAN ? "is damaged" : "failed",
                 sqlite3_errcode(connection) == status ? sqlite3_errmsg(connection)
                                                       : sqlite3_errstr(status));
 }
@@ -56,13 +64,25 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
+// It has an effect only on a database that is still empty.
+static bool reserve_checksums(Database *database, GError **error)
+{
+    int bytes = CHECKED_PAGE_RESERVE;
+    return check(
+        database,
+        sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_RESERVE_BYTES, &bytes),
+        error);
+}
+
 static Database *connect_to(const char *path, int flags, const char *first_script, GError **error)
 {
     Database *database = g_new0(Database, 1);
     database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
-    if (check(database, sqlite3_open_v2(path, &database->connection, flags, NULL), error) &&
-        execute(database, settings, error) && execute(database, first_script, error))
+    if (check(database, sqlite3_open_v2(path, &database->connection, flags, checked_vfs()),
+              error) &&
+        reserve_checksums(database, error) && execute(database, settings, error) &&
+        execute(database, first_script, error))
         return database;
     database_close(database);
     return NULL;
@@ -93,9 +113,26 @@ void database_close(Database *database)
     g_free(database);
 }
 
+// The log is emptied at once. Damage to a log would silently undo the commits in it.
 bool database_commit(Database *database, GError **error)
 {
-    return execute(database, "COMMIT; BEGIN", error);
+    return execute(database, "COMMIT; PRAGMA wal_checkpoint; BEGIN", error);
+}
+
+bool database_roll_back(Database *database, GError **error)
+{
+    bool is_over = sqlite3_get_autocommit(database->connection);
+    return execute(database, is_over ? "BEGIN" : "ROLLBACK; BEGIN", error);
+}
+
+bool database_verify(Database *database, GError **error)
+{
+    sqlite3_db_release_memory(database->connection);
+    g_auto(Rows) rows = database_select(database, "PRAGMA quick_check(1)", NULL);
+    if (rows_next(&rows))
+        rows_require(&rows,
+                     g_strcmp0((const char *)sqlite3_column_text(rows.statement, 0), "ok") == 0);
+    return rows_check(&rows, error);
 }
 
 static int prepare(Database *database, const char *sql, sqlite3_stmt **statement)
@@ -144,6 +181,19 @@ bool database_run(Database *database, const char *sql, const Value *values, GErr
     return rows_check(&rows, error);
 }
 
+bool database_get_number(Database *database, const char *sql, const Value *values, uint64_t *number,
+                         GError **error)
+{
+    g_auto(Rows) rows = database_select(database, sql, values);
+    *number = rows_next(&rows) ? rows_number(&rows, 0) : 0;
+    return rows_check(&rows, error);
+}
+
+bool database_has_changed_rows(const Database *database)
+{
+    return sqlite3_changes(database->connection) > 0;
+}
+
 bool rows_next(Rows *rows)
 {
     if (rows->status == SQLITE_OK || rows->status == SQLITE_ROW)
@@ -169,6 +219,11 @@ bool rows_is_null(const Rows *rows, int column)
 uint64_t rows_number(const Rows *rows, int column)
 {
     return (uint64_t)sqlite3_column_int64(rows->statement, column);
+}
+
+Position rows_position(const Rows *rows, int column)
+{
+    return (Position){rows_number(rows, column), rows_number(rows, column + 1)};
 }
 
 Bytes rows_bytes(const Rows *rows, int column)

@@ -1,8 +1,9 @@
-// One SQLite connection that is always inside a transaction.
+// One SQLite connection that is always inside a transaction. Damage fails with EUCLEAN.
 #pragma once
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "wire/ids.h"
 
 #include <string.h>
 
@@ -16,6 +17,9 @@ Database *database_open(const char *path, GError **error);
 void database_close(Database *database);
 // Commits durably, and starts the next transaction.
 bool database_commit(Database *database, GError **error);
+bool database_roll_back(Database *database, GError **error);
+// Reads every page that is in use.
+bool database_verify(Database *database, GError **error);
 
 // A statement's parameter. Bytes are borrowed for as long as the statement runs.
 typedef struct Value {
@@ -29,6 +33,7 @@ typedef struct Value {
 } Value;
 
 #define VALUES(...) ((const Value[]){__VA_ARGS__})
+#define POSITION_VALUES(position) number_value((position).stream), number_value((position).block)
 #define NULL_VALUE ((Value){.kind = VALUE_NULL})
 
 static inline Value number_value(uint64_t number)
@@ -57,6 +62,11 @@ typedef struct Rows {
 // each parameter.
 Rows database_select(Database *database, const char *sql, const Value *values);
 bool database_run(Database *database, const char *sql, const Value *values, GError **error);
+// The first column of the first row; 0 if there is none.
+bool database_get_number(Database *database, const char *sql, const Value *values, uint64_t *number,
+                         GError **error);
+// Whether the last INSERT, UPDATE or DELETE did.
+bool database_has_changed_rows(const Database *database);
 
 // False at the end, and on a failure, which rows_check tells from the end.
 bool rows_next(Rows *rows);
@@ -66,6 +76,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rows, rows_clear)
 
 bool rows_is_null(const Rows *rows, int column);
 uint64_t rows_number(const Rows *rows, int column);
+Position rows_position(const Rows *rows, int column); // and the next
 // Valid until the next row.
 Bytes rows_bytes(const Rows *rows, int column);
 // Fails the statement whose row breaks a rule, as damaged. Returns `rule`.

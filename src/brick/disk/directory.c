@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "brick/disk/identity_file.h"
-#include "brick/disk/index.h"
+#include "brick/disk/index_file.h"
 #include "brick/disk/layout.h"
 #include "brick/disk/segment.h"
 

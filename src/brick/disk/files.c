@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -81,6 +82,46 @@ bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t of
         }
     }
     return true;
+}
+
+static bool change_space(Descriptor file, int mode, Range range)
+{
+    return TEMP_FAILURE_RETRY(fallocate(file, mode | FALLOC_FL_KEEP_SIZE, (off_t)range.offset,
+                                        (off_t)range.length)) == 0;
+}
+
+bool reserve_range(Descriptor file, Range range)
+{
+    return change_space(file, 0, range) || errno == EOPNOTSUPP || errno == ENOSYS;
+}
+
+// Only where there is data, so that holes stay.
+static bool write_zeros(Descriptor file, Range range)
+{
+    static const uint8_t zeros[PAGE_BYTES];
+    uint8_t found[sizeof zeros];
+    while (range.length > 0) {
+        off_t data = lseek(file, (off_t)range.offset, SEEK_DATA);
+        if (data < 0)
+            return errno == ENXIO;
+        range = range_between((uint64_t)data, range_end(range));
+        ssize_t size = read_at(file, found, MIN(range.length, sizeof found), range.offset);
+        if (size <= 0)
+            return size == 0;
+        if (memcmp(found, zeros, (size_t)size) != 0 &&
+            !write_at(file, (Bytes){zeros, (size_t)size}, range.offset))
+            return false;
+        range = range_between(range.offset + (size_t)size, range_end(range));
+    }
+    return true;
+}
+
+bool clear_range(Descriptor file, Range range)
+{
+    if (range.length == 0 || change_space(file, FALLOC_FL_PUNCH_HOLE, range))
+        return true;
+    // EFBIG: the range reaches past the largest file that this filesystem has.
+    return (errno == EOPNOTSUPP || errno == ENOSYS || errno == EFBIG) && write_zeros(file, range);
 }
 
 bool publish_file(Descriptor parent, const char *name, Bytes contents)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "wire/record.h"
 
 #include <dirent.h>
 #include <stdbool.h>
@@ -24,6 +25,10 @@ Descriptor open_directory(Descriptor parent, const char *name);
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
 bool write_at(Descriptor file, Bytes bytes, uint64_t offset);
 bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t offset);
+// Makes `range` read as zeros, as a hole if the filesystem can. The file keeps its length.
+bool clear_range(Descriptor file, Range range);
+// Reserves space, if the filesystem can. The file keeps its length.
+bool reserve_range(Descriptor file, Range range);
 // Makes a file that a crash leaves either whole or absent.
 bool publish_file(Descriptor parent, const char *name, Bytes contents);
 

@@ -1,93 +1,7 @@
 #include "brick/disk/index.h"
 
-#include "brick/disk/layout.h"
-
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/stat.h>
-
-#define INDEX_FORMAT 1
-// S_IFDIR, for SQL.
-#define DIRECTORY_TYPE "16384"
-#define SELECT_LINK "SELECT directory, name, cookie, child, type FROM entries "
-
-static const char schema[] =
-    "CREATE TABLE checkpoint (stream INTEGER NOT NULL, block INTEGER NOT NULL);"
-    "INSERT INTO checkpoint VALUES (0, 0);"
-
-    "CREATE TABLE objects (id INTEGER PRIMARY KEY, links INTEGER, attributes BLOB,"
-    "  changed_stream INTEGER NOT NULL, changed_block INTEGER NOT NULL);"
-    "CREATE INDEX orphans ON objects (id) WHERE links = 0;"
-    "CREATE INDEX destroyed ON objects (id) WHERE links IS NULL;"
-
-    "CREATE TABLE entries (directory INTEGER, name BLOB, cookie INTEGER NOT NULL,"
-    "  child INTEGER NOT NULL, type INTEGER NOT NULL, PRIMARY KEY (directory, name)) WITHOUT ROWID;"
-    "CREATE UNIQUE INDEX listing ON entries (directory, cookie);"
-    "CREATE UNIQUE INDEX directories ON entries (child) WHERE type = " DIRECTORY_TYPE ";"
-
-    "CREATE TABLE chunks (id INTEGER, number INTEGER, pages INTEGER NOT NULL, sum INTEGER,"
-    "  PRIMARY KEY (id, number)) WITHOUT ROWID;"
-    "CREATE INDEX unsummed ON chunks (id, number) WHERE sum IS NULL;"
-
-    "CREATE TABLE targets (id INTEGER PRIMARY KEY, target BLOB NOT NULL);"
-    "CREATE TABLE xattrs (id INTEGER NOT NULL, name BLOB NOT NULL, value BLOB NOT NULL,"
-    "  UNIQUE (id, name));"
-
-    "PRAGMA user_version = " G_STRINGIFY(INDEX_FORMAT) ";";
-
-// Resolved, so that SQLite may refuse every symbolic link and takes nothing for a URI.
-static char *index_path(const char *brick_path, GError **error)
-{
-    char resolved[PATH_MAX];
-    if (realpath(brick_path, resolved))
-        return g_build_filename(resolved, PRIVATE_NAME, INDEX_NAME, NULL);
-    fail_errno(error, "cannot find the index");
-    return NULL;
-}
-
-bool index_create(const char *brick_path, GError **error)
-{
-    g_autofree char *path = index_path(brick_path, error);
-    return path && database_create(path, schema, error);
-}
-
-static bool check_format(Database *index, GError **error)
-{
-    g_auto(Rows) rows = database_select(index, "PRAGMA user_version", NULL);
-    uint64_t format = rows_next(&rows) ? rows_number(&rows, 0) : 0;
-    if (!rows_check(&rows, error))
-        return false;
-    if (format > INDEX_FORMAT)
-        return fail(error, ENOTSUP, "the index has a newer format; use a newer mwfs");
-    return format == INDEX_FORMAT || fail(error, EUCLEAN, "the index has lost its contents");
-}
-
-static bool read_checkpoint(Database *index, Position *checkpoint, GError **error)
-{
-    g_auto(Rows) rows = database_select(index, "SELECT stream, block FROM checkpoint", NULL);
-    if (!rows_next(&rows))
-        return rows_check(&rows, error) && fail(error, EUCLEAN, "the index has lost its position");
-    *checkpoint = (Position){rows_number(&rows, 0), rows_number(&rows, 1)};
-    return true;
-}
-
-Database *index_open(const char *brick_path, Position *checkpoint, GError **error)
-{
-    g_autofree char *path = index_path(brick_path, error);
-    Database *index = path ? database_open(path, error) : NULL;
-    if (index && check_format(index, error) && read_checkpoint(index, checkpoint, error))
-        return index;
-    database_close(index);
-    return NULL;
-}
-
-bool index_commit(Database *index, Position checkpoint, GError **error)
-{
-    return database_run(index, "UPDATE checkpoint SET stream = ?, block = ?",
-                        VALUES(number_value(checkpoint.stream), number_value(checkpoint.block)),
-                        error) &&
-           database_commit(index, error);
-}
 
 bool rows_attributes(Rows *rows, int column, Attributes *attributes)
 {
@@ -127,9 +41,16 @@ static bool put_row(Database *index, ObjectId id, Value links, Value attributes,
                     GError **error)
 {
     return database_run(index, "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?)",
-                        VALUES(number_value(id), links, attributes, number_value(changed.stream),
-                               number_value(changed.block)),
+                        VALUES(number_value(id), links, attributes, POSITION_VALUES(changed)),
                         error);
+}
+
+static bool stamp_region(Database *index, ObjectId id, Position changed, GError **error)
+{
+    return database_run(index,
+                        "INSERT INTO regions VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE "
+                        "SET stream = ?2, block = ?3 WHERE (stream, block) < (?2, ?3)",
+                        VALUES(number_value(id / REGION_IDS), POSITION_VALUES(changed)), error);
 }
 
 bool index_put_object(Database *index, const Attributes *attributes, Position changed,
@@ -140,19 +61,40 @@ bool index_put_object(Database *index, const Attributes *attributes, Position ch
     Codec writer = codec_writer(encoding, sizeof encoding);
     codec_attributes(&writer, &copy);
     return put_row(index, copy.id, number_value(copy.links),
-                   bytes_value((Bytes){encoding, writer.at}), changed, error);
+                   bytes_value((Bytes){encoding, writer.at}), changed, error) &&
+           stamp_region(index, copy.id, changed, error);
 }
 
-bool index_destroy_object(Database *index, const Attributes *attributes, Position changed,
-                          GError **error)
+bool index_destroy_object(Database *index, const Attributes *attributes, GError **error)
 {
     const Value *id = VALUES(number_value(attributes->id));
-    return database_run(index,
-                        S_ISLNK(attributes->mode) ? "DELETE FROM targets WHERE id = ?"
-                                                  : "DELETE FROM chunks WHERE id = ?",
-                        id, error) &&
+    return (!S_ISLNK(attributes->mode) ||
+            database_run(index, "DELETE FROM targets WHERE id = ?", id, error)) &&
            database_run(index, "DELETE FROM xattrs WHERE id = ?", id, error) &&
-           put_row(index, attributes->id, NULL_VALUE, NULL_VALUE, changed, error);
+           put_row(index, attributes->id, NULL_VALUE, NULL_VALUE, (Position){0}, error);
+}
+
+bool index_forget_destroyed(Database *index, GError **error)
+{
+    return database_run(index,
+                        "DELETE FROM regions WHERE region IN (SELECT id / ?1 FROM objects "
+                        "  INDEXED BY destroyed WHERE links IS NULL) "
+                        "AND NOT EXISTS (SELECT 1 FROM objects WHERE links IS NOT NULL "
+                        "  AND id BETWEEN region * ?1 AND region * ?1 + (?1 - 1))",
+                        VALUES(number_value(REGION_IDS)), error) &&
+           database_run(index, "DELETE FROM objects INDEXED BY destroyed WHERE links IS NULL", NULL,
+                        error);
+}
+
+bool index_raise_highest(Database *index, uint64_t key, GError **error)
+{
+    return database_run(index, "UPDATE state SET highest = ?1 WHERE highest < ?1",
+                        VALUES(number_value(key)), error);
+}
+
+bool index_get_highest(Database *index, uint64_t *key, GError **error)
+{
+    return database_get_number(index, "SELECT highest FROM state", NULL, key, error);
 }
 
 Link link_at(ObjectId directory, const char *name)
@@ -163,9 +105,23 @@ Link link_at(ObjectId directory, const char *name)
 }
 
 // The plain tree is reached by these names, so a damaged one must not lead out of it.
-static bool stays_inside(const char *name)
+bool rows_entry_name(Rows *rows, int column, EntryName *name)
 {
-    return !strchr(name, '/') && !g_str_equal(name, ".") && !g_str_equal(name, "..");
+    return rows_name(rows, column, name) &&
+           rows_require(rows, !strchr(name->text, '/') && !g_str_equal(name->text, ".") &&
+                                  !g_str_equal(name->text, ".."));
+}
+
+bool rows_next_link(Rows *rows, Link *link)
+{
+    if (!rows_next(rows) || !rows_entry_name(rows, 1, &link->name))
+        return false;
+    link->directory = rows_number(rows, 0);
+    link->cookie = rows_number(rows, 2);
+    link->child = rows_number(rows, 3);
+    link->type = (uint32_t)rows_number(rows, 4);
+    link->changed = rows_position(rows, 5);
+    return rows_require(rows, link->child > ROOT_ID);
 }
 
 // Leaves `link` alone if there is no row.
@@ -173,14 +129,7 @@ static bool select_link(Database *index, const char *sql, const Value *values, L
                         GError **error)
 {
     g_auto(Rows) rows = database_select(index, sql, values);
-    if (rows_next(&rows) && rows_name(&rows, 1, &link->name)) {
-        link->directory = rows_number(&rows, 0);
-        link->cookie = rows_number(&rows, 2);
-        link->child = rows_number(&rows, 3);
-        link->type = (uint32_t)rows_number(&rows, 4);
-        rows_require(&rows, stays_inside(link->name.text) && link->child > ROOT_ID);
-    }
-    return rows_check(&rows, error);
+    return rows_next_link(&rows, link) || rows_check(&rows, error);
 }
 
 bool index_get_link(Database *index, ObjectId directory, const char *name, Link *link,
@@ -205,12 +154,29 @@ bool index_get_link_to(Database *index, ObjectId directory, Link *link, GError *
                        VALUES(number_value(directory)), link, error);
 }
 
+bool index_get_link_by_cookie(Database *index, ObjectId directory, Cookie cookie, Link *link,
+                              GError **error)
+{
+    link->child = 0;
+    return select_link(index, SELECT_LINK "WHERE directory = ? AND cookie = ?",
+                       VALUES(number_value(directory), number_value(cookie)), link, error);
+}
+
+bool index_get_names(Database *index, ObjectId id, GArray *links, GError **error)
+{
+    g_auto(Rows) rows = database_select(
+        index, SELECT_LINK "WHERE child = ? AND type != " DIRECTORY_TYPE, VALUES(number_value(id)));
+    for (Link link; rows_next_link(&rows, &link);)
+        g_array_append_val(links, link);
+    return rows_check(&rows, error);
+}
+
 bool index_add_link(Database *index, const Link *link, GError **error)
 {
-    return database_run(index, "INSERT INTO entries VALUES (?, ?, ?, ?, ?)",
+    return database_run(index, "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
                         VALUES(number_value(link->directory), name_value(link->name.text),
                                number_value(link->cookie), number_value(link->child),
-                               number_value(link->type)),
+                               number_value(link->type), POSITION_VALUES(link->changed)),
                         error);
 }
 

@@ -1,5 +1,5 @@
-// The index: the truth about names, attributes and allocation. This has its schema, and the rows
-// that more than one part of the store uses.
+// The index: the truth about names, attributes and allocation. This has the rows that more than
+// one part of the store uses.
 #pragma once
 
 #include "brick/disk/database.h"
@@ -10,9 +10,12 @@
 // The largest id or cookie that the index keeps in order.
 #define MAX_INDEX_KEY ((uint64_t)INT64_MAX)
 
-bool index_create(const char *brick_path, GError **error);
-Database *index_open(const char *brick_path, Position *checkpoint, GError **error);
-bool index_commit(Database *index, Position checkpoint, GError **error);
+// So many consecutive ids share a row with their latest stamp, which lets a search for changes pass
+// over them.
+#define REGION_IDS 256
+// S_IFDIR, for SQL.
+#define DIRECTORY_TYPE "16384"
+#define SELECT_LINK "SELECT directory, name, cookie, child, type, stream, block FROM entries "
 
 // `attributes->id` is 0 if there is no such object. `*destroyed`, if given, says that there was
 // one whose file is yet to be removed.
@@ -20,9 +23,13 @@ bool index_get_object(Database *index, ObjectId id, Attributes *attributes, bool
                       GError **error);
 bool index_put_object(Database *index, const Attributes *attributes, Position changed,
                       GError **error);
-// Drops all that it has, but for a row that stays until its file is removed.
-bool index_destroy_object(Database *index, const Attributes *attributes, Position changed,
-                          GError **error);
+// Drops its target and xattrs. A row stays until index_forget_destroyed, once its file is removed.
+bool index_destroy_object(Database *index, const Attributes *attributes, GError **error);
+bool index_forget_destroyed(Database *index, GError **error);
+
+// The highest id or cookie that the index has ever had.
+bool index_raise_highest(Database *index, uint64_t key, GError **error);
+bool index_get_highest(Database *index, uint64_t *key, GError **error);
 
 typedef struct EntryName {
     char text[NAME_MAX + 1];
@@ -35,6 +42,7 @@ typedef struct Link {
     Cookie cookie;
     ObjectId child; // 0 if there is no such entry
     uint32_t type;  // the child's S_IFMT bits
+    Position changed;
 } Link;
 
 // An entry that names nothing yet.
@@ -46,6 +54,10 @@ bool index_get_link(Database *index, ObjectId directory, const char *name, Link 
 bool index_next_link(Database *index, ObjectId directory, Cookie after, Link *link, GError **error);
 // The entry that names `directory`. The root and removed directories have none.
 bool index_get_link_to(Database *index, ObjectId directory, Link *link, GError **error);
+bool index_get_link_by_cookie(Database *index, ObjectId directory, Cookie cookie, Link *link,
+                              GError **error);
+// Appends each Link to an object that is no directory.
+bool index_get_names(Database *index, ObjectId id, GArray *links, GError **error);
 bool index_add_link(Database *index, const Link *link, GError **error);
 bool index_remove_link(Database *index, const Link *link, GError **error);
 
@@ -58,3 +70,6 @@ bool index_trace(Database *index, ObjectId directory, DirectoryTest *is_known, v
 // Each fails the statement if the column is damaged.
 bool rows_attributes(Rows *rows, int column, Attributes *attributes);
 bool rows_name(Rows *rows, int column, EntryName *name);
+bool rows_entry_name(Rows *rows, int column, EntryName *name);
+// As rows_next, for a SELECT_LINK.
+bool rows_next_link(Rows *rows, Link *link);

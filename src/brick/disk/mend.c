@@ -4,11 +4,14 @@
 // no such mark and may be any other that had the name, so all below it is compared too.
 #include "brick/disk/mend.h"
 
+#include "brick/disk/layout.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
 struct Doubts {
     GHashTable *names_by_directory; // ObjectId to a set of names
+    bool everything;
 };
 
 typedef struct Mender {
@@ -19,7 +22,7 @@ typedef struct Mender {
 
 Doubts *doubts_new(void)
 {
-    Doubts *doubts = g_new(Doubts, 1);
+    Doubts *doubts = g_new0(Doubts, 1);
     doubts->names_by_directory = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
                                                        (GDestroyNotify)g_hash_table_unref);
     return doubts;
@@ -33,6 +36,8 @@ void doubts_free(Doubts *doubts)
 
 void doubts_add(Doubts *doubts, ObjectId directory, const char *name)
 {
+    if (doubts->everything && directory != ROOT_ID)
+        return;
     GHashTable *names = g_hash_table_lookup(doubts->names_by_directory, &directory);
     if (!names) {
         names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -41,6 +46,11 @@ void doubts_add(Doubts *doubts, ObjectId directory, const char *name)
     }
     if (name)
         g_hash_table_add(names, g_strdup(name));
+}
+
+void doubts_add_everything(Doubts *doubts)
+{
+    doubts->everything = true;
 }
 
 // The tree is only a copy, so a failure to read the index is reported like any other here.
@@ -61,12 +71,12 @@ static bool mend_link(Mender *mender, const Link *link)
         return remove_tree(holder, name);
 
     // If the object is lost, what the tree has may be the last copy, and it stays.
-    ino_t inode = 0;
-    if (link->type != S_IFDIR && !objects_inode(places->objects, link->child, &inode))
+    struct stat object = {0};
+    if (link->type != S_IFDIR && !objects_stat(places->objects, link->child, &object))
         return false;
     struct stat found;
     bool right = fstatat(holder, name, &found, AT_SYMLINK_NOFOLLOW) == 0 &&
-                 (link->type == S_IFDIR ? S_ISDIR(found.st_mode) : found.st_ino == inode);
+                 (link->type == S_IFDIR ? S_ISDIR(found.st_mode) : found.st_ino == object.st_ino);
     if (!right && !(remove_tree(holder, name) && places_make(places, link)))
         return false;
     if (link->type == S_IFDIR)
@@ -90,6 +100,13 @@ static bool mend_look(Mender *mender, ObjectId directory)
     return !attributes.id || places_change_look(mender->places, &attributes, &(Look){0});
 }
 
+// A lost+found goes only if it is in doubt by name, since it may be the filesystem's.
+static bool is_spared(ObjectId directory, const char *name)
+{
+    return directory == ROOT_ID &&
+           (g_str_equal(name, PRIVATE_NAME) || g_str_equal(name, LOST_FOUND_NAME));
+}
+
 static bool remove_strays(Mender *mender, ObjectId directory)
 {
     Descriptor descriptor = places_directory(mender->places, directory);
@@ -100,7 +117,7 @@ static bool remove_strays(Mender *mender, ObjectId directory)
         Link link;
         if (!index_get_link(mender->places->index, directory, name, &link, NULL))
             return index_failed();
-        if (!link.child && !remove_tree(descriptor, name))
+        if (!link.child && !is_spared(directory, name) && !remove_tree(descriptor, name))
             places_report(mender->places, directory, name);
     }
     return errno == 0;
@@ -181,5 +198,10 @@ void mend(Places *places, Doubts *doubts)
         if (g_hash_table_contains(doubts->names_by_directory, &directory))
             mend_from_the_top(&mender, directory);
     }
+    if (doubts->everything) {
+        g_array_append_vals(unknown, &(ObjectId){ROOT_ID}, 1);
+        mend_unknown(&mender);
+    }
+    doubts->everything = false;
     g_hash_table_remove_all(doubts->names_by_directory);
 }

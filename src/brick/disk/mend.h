@@ -10,6 +10,7 @@ Doubts *doubts_new(void);
 void doubts_free(Doubts *doubts);
 // With no name, only the directory's own look is in doubt.
 void doubts_add(Doubts *doubts, ObjectId directory, const char *name);
+void doubts_add_everything(Doubts *doubts);
 
 // Leaves no doubts. What cannot be mended is reported.
 void mend(Places *places, Doubts *doubts);

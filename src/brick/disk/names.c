@@ -2,6 +2,9 @@
 // with no name has no entries, and none moves below itself.
 #include "brick/disk/names.h"
 
+#include "brick/disk/removals.h"
+#include "brick/disk/repair.h"
+
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -21,13 +24,23 @@ static bool touch_parent(Batch *batch, ObjectId directory, GError **error)
     return node->has_name || fail(error, EINVAL, "the directory has been removed");
 }
 
-static bool add_link(Batch *batch, const Link *link, GError **error)
+static bool add_link(Batch *batch, Link *link, GError **error)
 {
     if (link->directory == ROOT_ID && g_str_equal(link->name.text, RESERVED_NAME))
         return fail(error, EINVAL, "the name " RESERVED_NAME " is reserved");
     if (link->cookie == 0 || link->cookie > MAX_INDEX_KEY)
         return fail(error, EINVAL, "the cookie is out of range");
+    link->changed = batch->position;
+    batch->highest = MAX(batch->highest, link->cookie);
     return index_add_link(batch->parts.index, link, error);
+}
+
+static bool remove_link(Batch *batch, const Link *link, GError **error)
+{
+    Removal removal = {REMOVAL_OF_ENTRY, link->directory, link->cookie,
+                       .position = batch->position};
+    return index_remove_link(batch->parts.index, link, error) &&
+           removals_add(batch->parts.index, &removal, error);
 }
 
 static bool get_existing(Batch *batch, ObjectId directory, const char *name, Link *link,
@@ -50,7 +63,7 @@ static bool drop_link(Batch *batch, const Link *link, GError **error)
             return fail(error, EINVAL, "the directory is not empty");
         child->has_name = false;
     }
-    return index_remove_link(batch->parts.index, link, error);
+    return remove_link(batch, link, error);
 }
 
 bool names_link(Batch *batch, ObjectId directory, const LinkRecord *record, GError **error)
@@ -66,6 +79,8 @@ bool names_link(Batch *batch, ObjectId directory, const LinkRecord *record, GErr
     link.cookie = record->cookie;
     link.child = record->child;
     link.type = child->attributes.mode & S_IFMT;
+    if (link.type == S_IFREG && repair_open(batch->parts.contents, &child->file, error) < 0)
+        return false;
     if (!add_link(batch, &link, error))
         return false;
     if (link.type == S_IFDIR) {
@@ -127,8 +142,7 @@ static bool replace(Batch *batch, const Link *from, Link to, Cookie cookie, GErr
         return fail(error, EINVAL, "only a directory can replace a directory");
     to.cookie = cookie;
     return prepare_move(batch, from, to.directory, error) &&
-           (!to.child || drop_link(batch, &to, error)) &&
-           index_remove_link(batch->parts.index, from, error) &&
+           (!to.child || drop_link(batch, &to, error)) && remove_link(batch, from, error) &&
            add_with_child(batch, to, from, error);
 }
 

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <string.h>
 #include <unistd.h>
 
 // Runs of consecutive ids share a shelf, so files that are made together lie together. Each
@@ -33,6 +33,8 @@ typedef struct Address {
 Objects *objects_open(Descriptor private_directory)
 {
     Descriptor directory = open_directory(private_directory, OBJECTS_NAME);
+    if (directory < 0 && errno == ENOENT && mkdirat(private_directory, OBJECTS_NAME, 0700) == 0)
+        directory = open_directory(private_directory, OBJECTS_NAME);
     if (directory < 0)
         return NULL;
     Objects *objects = g_new0(Objects, 1);
@@ -44,8 +46,7 @@ void objects_close(Objects *objects)
 {
     if (!objects)
         return;
-    descriptor_cache_clear(&objects->files);
-    descriptor_cache_clear(&objects->shelves);
+    objects_forget(objects);
     descriptor_close(objects->directory);
     g_free(objects);
 }
@@ -60,9 +61,14 @@ static Descriptor open_shelf(Objects *objects, unsigned number, bool make)
     return descriptor_cache_add(&objects->shelves, number, shelf);
 }
 
+static unsigned shelf_of(ObjectId id)
+{
+    return (id / IDS_PER_RUN + (id >> STREAM_SHIFT)) % SHELVES;
+}
+
 static Address address_of(Objects *objects, ObjectId id, bool make_shelf)
 {
-    unsigned number = (id / IDS_PER_RUN + (id >> STREAM_SHIFT)) % SHELVES;
+    unsigned number = shelf_of(id);
     Address address = {.shelf = descriptor_cache_find(&objects->shelves, number)};
     snprintf(address.name, sizeof address.name, "%016" PRIx64, id);
     if (address.shelf < 0)
@@ -106,8 +112,7 @@ bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
 
 static bool vacate(const Address *address)
 {
-    return address->shelf >= 0 &&
-           (unlinkat(address->shelf, address->name, 0) == 0 || errno == ENOENT);
+    return address->shelf >= 0 && remove_tree(address->shelf, address->name);
 }
 
 bool objects_make_symlink(Objects *objects, ObjectId id, Bytes target)
@@ -139,8 +144,11 @@ Descriptor objects_file(Objects *objects, ObjectId id)
     Address address = address_of(objects, id, false);
     if (address.shelf < 0)
         return -1;
-    return descriptor_cache_add(&objects->files, id,
-                                open_file(address.shelf, address.name, O_RDWR, 0));
+    file = open_file(address.shelf, address.name, O_RDWR, 0);
+    if (file < 0 && errno == EACCES &&
+        fchmodat(address.shelf, address.name, S_IRUSR | S_IWUSR, AT_SYMLINK_NOFOLLOW) == 0)
+        file = open_file(address.shelf, address.name, O_RDWR, 0);
+    return descriptor_cache_add(&objects->files, id, file);
 }
 
 bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted, Look *shown)
@@ -160,13 +168,54 @@ bool objects_link(Objects *objects, ObjectId id, Descriptor directory, const cha
     return address.shelf >= 0 && linkat(address.shelf, address.name, directory, name, 0) == 0;
 }
 
-bool objects_inode(Objects *objects, ObjectId id, ino_t *inode)
+bool objects_take_back(Objects *objects, ObjectId id, Descriptor directory, const char *name)
+{
+    Address address = address_of(objects, id, true);
+    return address.shelf >= 0 && linkat(directory, name, address.shelf, address.name, 0) == 0;
+}
+
+bool objects_stat(Objects *objects, ObjectId id, struct stat *status)
 {
     Address address = address_of(objects, id, false);
-    struct stat status;
-    if (address.shelf < 0 ||
-        fstatat(address.shelf, address.name, &status, AT_SYMLINK_NOFOLLOW) != 0)
-        return false;
-    *inode = status.st_ino;
+    return address.shelf >= 0 &&
+           fstatat(address.shelf, address.name, status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+bool objects_points_to(Objects *objects, ObjectId id, Bytes target)
+{
+    char found[MAX_TARGET_BYTES + 1];
+    Address address = address_of(objects, id, false);
+    ssize_t size =
+        address.shelf < 0 ? -1 : readlinkat(address.shelf, address.name, found, sizeof found);
+    return size > 0 && (size_t)size == target.size && memcmp(found, target.data, target.size) == 0;
+}
+
+void objects_forget(Objects *objects)
+{
+    descriptor_cache_clear(&objects->files);
+    descriptor_cache_clear(&objects->shelves);
+}
+
+static bool clear_shelf(Objects *objects, unsigned number, ObjectTest *is_stray, void *context)
+{
+    Descriptor shelf = open_shelf(objects, number, false);
+    g_autoptr(Listing) listing = shelf < 0 ? NULL : listing_open(shelf);
+    if (!listing)
+        return errno == ENOENT;
+    for (const char *name; (name = listing_next(listing));) {
+        ObjectId id = g_ascii_strtoull(name, NULL, 16);
+        if ((shelf_of(id) != number || is_stray(context, id)) && !remove_tree(shelf, name))
+            return false;
+    }
+    return errno == 0;
+}
+
+bool objects_remove_strays(Objects *objects, ObjectTest *is_stray, void *context)
+{
+    objects_forget(objects);
+    for (unsigned number = 0; number < SHELVES; number++) {
+        if (!clear_shelf(objects, number, is_stray, context))
+            return false;
+    }
     return true;
 }

@@ -4,6 +4,8 @@
 
 #include "brick/disk/look.h"
 
+#include <sys/stat.h>
+
 typedef struct Objects Objects;
 
 Objects *objects_open(Descriptor private_directory);
@@ -22,4 +24,12 @@ bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted
 
 // Makes `name` in `directory` a hard link to the object.
 bool objects_link(Objects *objects, ObjectId id, Descriptor directory, const char *name);
-bool objects_inode(Objects *objects, ObjectId id, ino_t *inode);
+// The reverse, for an object that has no file.
+bool objects_take_back(Objects *objects, ObjectId id, Descriptor directory, const char *name);
+bool objects_stat(Objects *objects, ObjectId id, struct stat *status);
+bool objects_points_to(Objects *objects, ObjectId id, Bytes target);
+
+// Closes all that is open, which someone may have removed.
+void objects_forget(Objects *objects);
+typedef bool ObjectTest(void *context, ObjectId id);
+bool objects_remove_strays(Objects *objects, ObjectTest *is_stray, void *context);

@@ -1,6 +1,6 @@
 #include "brick/disk/query.h"
 
-#include "brick/disk/index.h"
+#include "brick/disk/verify.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -69,16 +69,17 @@ static GBytes *answer_read(Database *index, Contents *contents, const Query *que
     Range range = {query->from, MIN(query->limit, attributes.size - query->from)};
     if (!check_size(range.length, error))
         return NULL;
-    return contents_read(contents, &(File){query->id, attributes.size}, range, error);
+    return verify_read(contents, &(File){query->id, attributes.size}, range, error);
 }
 
-static GBytes *answer_ranges(Database *index, const Query *query, GError **error)
+static GBytes *answer_ranges(Chunks *chunks, const Query *query, GError **error)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
     uint64_t from = query->from;
     for (uint32_t count = 0; count < query->limit && from < MAX_FILE_BYTES; count++) {
         Range run;
-        if (!chunks_first_run(index, query->id, range_between(from, MAX_FILE_BYTES), &run, error) ||
+        if (!chunks_first_run(chunks, query->id, chunk_allocated,
+                              range_between(from, MAX_FILE_BYTES), &run, error) ||
             !check_size(answer->len, error))
             return NULL;
         if (run.length == 0)
@@ -115,7 +116,7 @@ GBytes *query_answer(Database *index, Contents *contents, const Query *query, GE
         return answer_rows(index, "SELECT name, value FROM xattrs WHERE id = ? ORDER BY name",
                            VALUES(id), write_xattr, error);
     case QUERY_RANGES:
-        return answer_ranges(index, query, error);
+        return answer_ranges(&contents->chunks, query, error);
     case QUERY_ORPHANS:
         return answer_rows(index,
                            "SELECT attributes FROM objects INDEXED BY orphans "

@@ -4,11 +4,14 @@
 // A checkpoint syncs the files, then commits the index, and only then removes the files of
 // destroyed objects, which a replay would need. Their rows go in the next transaction, whose
 // checkpoint syncs the removals first; so no crash leaks a file.
-#include "brick/disk/store.h"
+#include "brick/disk/store_state.h"
 
-#include "brick/disk/apply.h"
+#include "base/log.h"
+#include "brick/disk/conform.h"
+#include "brick/disk/index_file.h"
 #include "brick/disk/layout.h"
 #include "brick/disk/query.h"
+#include "brick/disk/removals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,18 +28,11 @@
 #define CHECKPOINT_DESTROYED_BYTES MIB
 #define NEARLY_FULL_BYTES (4 * GIB)
 #define NEARLY_FULL_INODES 4096
-
-struct Store {
-    char *brick_path;
-    Descriptor root; // open from the start, so that syncfs reports every failed write-back
-    Descriptor private_directory;
-    Parts parts;
-    uint64_t filesystem;
-    bool replaying;
-    bool has_unsynced_files;
-    Position checkpoint;
-    Backlog backlog;
-};
+// An interrupted heal repeats no more than this.
+#define CHECKPOINT_SETTLED_BYTES (64 * MIB)
+// A removal takes some 40 bytes, so the log stays below half a percent of the disk.
+#define MAX_REMOVALS 4000000
+#define DISK_BYTES_PER_REMOVAL (8 * KIB)
 
 // lseek refuses an offset past the largest file that the filesystem can have.
 static bool probe_max_file_bytes(Descriptor private_directory, uint64_t *bytes)
@@ -76,43 +72,112 @@ static bool remove_destroyed_files(Store *store, GError **error)
 static bool sweep(Store *store, GError **error)
 {
     return remove_destroyed_files(store, error) &&
-           database_run(store->parts.index,
-                        "DELETE FROM objects INDEXED BY destroyed WHERE links IS NULL", NULL,
-                        error);
+           index_forget_destroyed(store->parts.index, error);
 }
 
-static bool open_parts(Store *store, DiskImage *image, GError **error)
+bool store_commit(Store *store, GError **error)
+{
+    Repairs *repairs = &store->parts.contents->repairs;
+    if ((store->has_unsynced_files || repairs->need_sync || repairs->settled_bytes > 0) &&
+        syncfs(store->root) != 0)
+        return fail(error, errno == EUCLEAN || errno == EBADMSG ? EIO : errno,
+                    "cannot sync the objects: %s", g_strerror(errno));
+    store->has_unsynced_files = false;
+    *repairs = (Repairs){0};
+    store->backlog = (Backlog){0};
+    return index_commit(store->parts.index, store->checkpoint, error) && sweep(store, error);
+}
+
+// It is committed before any block is applied, since it could not be done again on files that are
+// ahead of the index.
+bool store_finish_adoption(Store *store, GError **error)
+{
+    return sweep(store, error) && conform(store->parts, error) && store_commit(store, error);
+}
+
+bool store_open_index(Store *store, GError **error)
 {
     Parts *parts = &store->parts;
+    Chunks chunks;
+    unsigned chores;
+    parts->index = index_open(store->brick_path, &store->checkpoint, error);
+    if (!parts->index || !chunks_open(&chunks, parts->index, error) ||
+        !conform_get_chores(parts->index, &chores, error))
+        return false;
+    parts->tree = tree_open(store->brick_path, store->root, store->private_directory, parts->index,
+                            parts->objects);
+    if (!parts->tree)
+        return fail_errno(error, "cannot open the plain tree");
+    parts->contents = contents_new(store->brick_path, chunks, parts->objects, parts->tree);
+    return chores & CHORE_NOTED ? store_finish_adoption(store, error) : sweep(store, error);
+}
+
+void store_close_index(Store *store)
+{
+    if (store->copy.index == store->parts.index)
+        store->copy.index = NULL;
+    contents_free(g_steal_pointer(&store->parts.contents));
+    tree_close(g_steal_pointer(&store->parts.tree));
+    database_close(g_steal_pointer(&store->parts.index));
+    store->backlog = (Backlog){0};
+}
+
+bool store_is_usable(const Store *store, GError **error)
+{
+    if (store->copy.index)
+        return fail(error, EBUSY, "its index is being copied");
+    return !store->loss || fail(error, EUCLEAN, "%s", store->loss);
+}
+
+bool store_conclude(Store *store, GError *failure, GError **error)
+{
+    if (!failure)
+        return true;
+    if (failure->code == EUCLEAN && !store->loss) {
+        store->loss = g_strdup(failure->message);
+        store_close_index(store);
+    }
+    g_propagate_error(error, failure);
+    return false;
+}
+
+static bool open_directories(Store *store, DiskImage *image, GError **error)
+{
     struct stat root;
     if (store->root < 0 || fstat(store->root, &root) != 0)
         return fail_errno(error, "cannot open the directory");
     store->filesystem = filesystem_id(root.st_dev);
-    Descriptor private_directory = store->private_directory =
-        open_directory(store->root, PRIVATE_NAME);
-    if (private_directory < 0 || !probe_max_file_bytes(private_directory, &image->max_file_bytes))
+    store->private_directory = open_directory(store->root, PRIVATE_NAME);
+    if (store->private_directory < 0 ||
+        !probe_max_file_bytes(store->private_directory, &image->max_file_bytes))
         return fail_errno(error, "cannot open " PRIVATE_NAME);
-    parts->objects = objects_open(private_directory);
-    if (!parts->objects)
-        return fail_errno(error, "cannot open the objects");
-    parts->index = index_open(store->brick_path, &store->checkpoint, error);
-    if (!parts->index)
-        return false;
-    image->checkpoint = store->checkpoint;
-    parts->contents = contents_new(parts->index, parts->objects);
-    parts->tree =
-        tree_open(store->brick_path, store->root, private_directory, parts->index, parts->objects);
-    return parts->tree || fail_errno(error, "cannot open the plain tree");
+    store->parts.objects = objects_open(store->private_directory);
+    return store->parts.objects || fail_errno(error, "cannot open the objects");
+}
+
+static bool open_or_lose_index(Store *store, DiskImage *image, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    // The mending must not be forgotten in a crash, when the brick may no longer know it is a copy.
+    if (store_open_index(store, &failure) && image->is_copy &&
+        conform_add_chores(store->parts.index, CHORE_EVERYTHING, &failure))
+        store_commit(store, &failure);
+    image->store_is_lost = failure && failure->code == EUCLEAN;
+    image->checkpoint = image->store_is_lost ? (Position){0} : store->checkpoint;
+    if (image->store_is_lost)
+        log_warning("brick %s: %s", store->brick_path, failure->message);
+    return store_conclude(store, g_steal_pointer(&failure), image->store_is_lost ? NULL : error) ||
+           image->store_is_lost;
 }
 
 Store *store_open(const char *brick_path, DiskImage *image, GError **error)
 {
     Store *store = g_new0(Store, 1);
     store->brick_path = g_strdup(brick_path);
-    store->replaying = true;
     store->private_directory = -1;
     store->root = open_brick(brick_path);
-    if (open_parts(store, image, error) && sweep(store, error))
+    if (open_directories(store, image, error) && open_or_lose_index(store, image, error) &&
+        index_discard_new(store->private_directory, error))
         return store;
     store_close(store);
     return NULL;
@@ -122,25 +187,27 @@ void store_close(Store *store)
 {
     if (!store)
         return;
-    tree_close(store->parts.tree);
-    contents_free(store->parts.contents);
+    store_close_index(store);
+    database_close(store->copy.index);
     objects_close(store->parts.objects);
-    database_close(store->parts.index);
     descriptor_close(store->private_directory);
     descriptor_close(store->root);
+    g_free(store->loss);
     g_free(store->brick_path);
     g_free(store);
 }
 
 bool store_apply(Store *store, const GPtrArray *blocks, GError **error)
 {
-    uint64_t records_before = store->backlog.records;
-    if (!apply_blocks(store->parts, store->replaying, blocks, &store->backlog, error))
+    if (!store_is_usable(store, error))
         return false;
-    store->has_unsynced_files |= store->backlog.records > records_before;
-    if (!store->replaying)
+    uint64_t records_before = store->backlog.records;
+    GError *failure = NULL;
+    if (apply_blocks(store->parts, blocks, &store->backlog, &failure) &&
+        !store->parts.contents->replaying)
         tree_mend(store->parts.tree);
-    return true;
+    store->has_unsynced_files |= store->backlog.records > records_before;
+    return store_conclude(store, failure, error);
 }
 
 // Whether a call may be waiting for the little that destroyed objects hold.
@@ -162,33 +229,46 @@ bool store_has_space_to_free(const Store *store)
 bool store_wants_checkpoint(const Store *store)
 {
     const Backlog *backlog = &store->backlog;
-    return !store->replaying &&
-           (backlog->bytes >= CHECKPOINT_BYTES || backlog->records >= CHECKPOINT_RECORDS ||
-            store_has_space_to_free(store));
+    const Contents *contents = store->parts.contents;
+    if (!contents || contents->replaying || store->copy.index)
+        return false;
+    return backlog->bytes >= CHECKPOINT_BYTES || backlog->records >= CHECKPOINT_RECORDS ||
+           contents->repairs.found_damage ||
+           contents->repairs.settled_bytes >= CHECKPOINT_SETTLED_BYTES ||
+           store_has_space_to_free(store);
 }
 
-bool store_checkpoint(Store *store, Position position, Position kept G_GNUC_UNUSED, GError **error)
+static bool checkpoint(Store *store, Position position, Position kept, GError **error)
 {
-    if (!contents_settle(store->parts.contents, error))
+    Parts parts = store->parts;
+    if (!contents_settle(parts.contents, error) || !conform(parts, error))
         return false;
-    tree_mend(store->parts.tree);
-    store->replaying = false;
-    store->backlog = (Backlog){0};
-    if (!store->has_unsynced_files && position.stream == store->checkpoint.stream &&
-        position.block == store->checkpoint.block)
-        return true;
-
-    if (store->has_unsynced_files && syncfs(store->root) != 0)
-        return fail_errno(error, "cannot sync the objects");
-    store->has_unsynced_files = false;
+    tree_mend(parts.tree);
     store->checkpoint = position;
-    return index_commit(store->parts.index, position, error) && sweep(store, error);
+    uint64_t most_removals = MIN(MAX_REMOVALS, disk_bytes(store->root) / DISK_BYTES_PER_REMOVAL);
+    return removals_purge(parts.index, kept, most_removals, error) && store_commit(store, error);
+}
+
+bool store_checkpoint(Store *store, Position position, Position kept, GError **error)
+{
+    if (!store_is_usable(store, error))
+        return false;
+    GError *failure = NULL;
+    checkpoint(store, position, kept, &failure);
+    return store_conclude(store, failure, error);
 }
 
 GBytes *store_query(Store *store, const Query *query, GError **error)
 {
-    g_assert(!store->replaying);
+    if (!store_is_usable(store, error))
+        return NULL;
+    g_assert(!store->parts.contents->replaying);
     return query_answer(store->parts.index, store->parts.contents, query, error);
+}
+
+uint64_t store_wanted_bytes(const Store *store)
+{
+    return store->parts.contents ? store->parts.contents->chunks.wanted_bytes : 0;
 }
 
 Space store_space(const Store *store)
@@ -198,6 +278,7 @@ Space store_space(const Store *store)
     if (fstatvfs(store->root, &disk) == 0) {
         space.total_bytes = (uint64_t)disk.f_blocks * disk.f_frsize;
         space.free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+        space.free_bytes -= MIN(space.free_bytes, store_wanted_bytes(store));
         space.total_inodes = disk.f_files;
         space.free_inodes = disk.f_favail;
     }

@@ -66,7 +66,7 @@ void tree_make_symlink(Tree *tree, ObjectId id, Bytes target)
         places_report(&tree->places, id, NULL);
 }
 
-static void doubt(Tree *tree, ObjectId directory, const char *name)
+void tree_doubt(Tree *tree, ObjectId directory, const char *name)
 {
     tree->adrift = true;
     doubts_add(tree->doubts, directory, name);
@@ -76,10 +76,55 @@ static void doubt(Tree *tree, ObjectId directory, const char *name)
     blocked->child = 0;
 }
 
+void tree_doubt_all(Tree *tree)
+{
+    tree_doubt(tree, ROOT_ID, tree->places.displaced >= 0 ? LOST_FOUND_NAME : NULL);
+    doubts_add_everything(tree->doubts);
+}
+
+static GArray *names_of(Tree *tree, ObjectId id)
+{
+    GArray *links = g_array_new(FALSE, FALSE, sizeof(Link));
+    g_autoptr(GError) error = NULL;
+    if (!index_get_names(tree->places.index, id, links, &error)) {
+        errno = error->code;
+        places_report(&tree->places, id, NULL);
+    }
+    return links;
+}
+
+bool tree_give_back(Tree *tree, ObjectId id)
+{
+    g_autoptr(GArray) links = names_of(tree, id);
+    // With more links than this it could be another object's file.
+    nlink_t most_links = tree->adrift ? 1 : links->len;
+    for (unsigned i = 0; i < links->len; i++) {
+        const Link *link = &g_array_index(links, Link, i);
+        Descriptor holder = places_holder(&tree->places, link);
+        struct stat found;
+        if (holder >= 0 && fstatat(holder, link->name.text, &found, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(found.st_mode) && found.st_nlink <= most_links)
+            return objects_take_back(tree->places.objects, id, holder, link->name.text);
+    }
+    return false;
+}
+
+void tree_relink(Tree *tree, ObjectId id)
+{
+    bool was_adrift = tree->adrift;
+    g_autoptr(GArray) links = names_of(tree, id);
+    for (unsigned i = 0; i < links->len; i++) {
+        const Link *link = &g_array_index(links, Link, i);
+        tree_doubt(tree, link->directory, link->name.text);
+    }
+    if (!was_adrift)
+        tree_mend(tree);
+}
+
 void tree_link(Tree *tree, const Link *link)
 {
     if (tree->adrift || (type_is_shown(link->type) && !places_make(&tree->places, link)))
-        doubt(tree, link->directory, link->name.text);
+        tree_doubt(tree, link->directory, link->name.text);
 }
 
 static bool remove_name(Places *places, const Link *link)
@@ -95,7 +140,7 @@ static bool remove_name(Places *places, const Link *link)
 void tree_unlink(Tree *tree, const Link *link)
 {
     if (tree->adrift || !remove_name(&tree->places, link))
-        doubt(tree, link->directory, link->name.text);
+        tree_doubt(tree, link->directory, link->name.text);
 }
 
 static bool rename_name(Places *places, const Link *from, const Link *to, unsigned flags)
@@ -128,8 +173,8 @@ void tree_move(Tree *tree, const Link *from, const Link *to, bool exchange)
 {
     if (!tree->adrift && (exchange ? exchange_names : move_name)(&tree->places, from, to))
         return;
-    doubt(tree, from->directory, from->name.text);
-    doubt(tree, to->directory, to->name.text);
+    tree_doubt(tree, from->directory, from->name.text);
+    tree_doubt(tree, to->directory, to->name.text);
 }
 
 void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown)
@@ -139,7 +184,7 @@ void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown)
         if (!places_change_look(&tree->places, attributes, shown))
             places_report(&tree->places, attributes->id, NULL);
     } else if (tree->adrift || !places_change_look(&tree->places, attributes, shown)) {
-        doubt(tree, attributes->id, NULL);
+        tree_doubt(tree, attributes->id, NULL);
     }
 }
 

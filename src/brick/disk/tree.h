@@ -23,5 +23,14 @@ void tree_unlink(Tree *tree, const Link *link);
 void tree_move(Tree *tree, const Link *from, const Link *to, bool exchange);
 void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown);
 
+// For a regular file that has gone from the objects: makes the tree's file the object again. False
+// if the tree has none. What is in it is not to be trusted.
+bool tree_give_back(Tree *tree, ObjectId id);
+// After an object has been given a new file.
+void tree_relink(Tree *tree, ObjectId id);
+
+// Notes what may be wrong, for tree_mend. With no name, only the directory's own look may be.
+void tree_doubt(Tree *tree, ObjectId directory, const char *name);
+void tree_doubt_all(Tree *tree);
 // Makes up for what was only noted, or failed. The index must have every change.
 void tree_mend(Tree *tree);

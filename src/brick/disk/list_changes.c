@@ -1,0 +1,225 @@
+// Removals come first, so that what is listed after them is never undone by the same pass. Then
+// come the changed objects in order of id, each with those of its rows that have changed.
+// A cursor means the same on every brick, so the asker may turn to another in the middle of a pass.
+#include "brick/disk/list_changes.h"
+
+#include "brick/disk/change.h"
+#include "brick/disk/chunks.h"
+#include "brick/disk/index.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+// An object's xattrs are never split, so a page may pass its limit by as much as they can hold.
+#define MAX_LIMIT (MAX_CHANGES_PAGE_BYTES - 2 * MIB)
+
+#define STREAM_SHIFT 32
+
+// The values of ChangeCursor.part.
+enum {
+    AT_REMOVALS,   // of block `id`; `within` has its stream, above a count of those already listed
+    AT_OBJECT,     // `id` or the next
+    WITHIN_OBJECT, // `id`, at the cookie or chunk `within`
+    AT_END,
+};
+
+typedef struct Lister {
+    Database *index;
+    ChangeCursor cursor;
+    GByteArray *page;
+} Lister;
+
+static bool is_full(const Lister *lister)
+{
+    return lister->page->len >= CLAMP(lister->cursor.limit, 1, MAX_LIMIT);
+}
+
+static void move_to_object(ChangeCursor *cursor, ObjectId id)
+{
+    cursor->part = id > MAX_INDEX_KEY ? AT_END : AT_OBJECT;
+    cursor->id = id;
+    cursor->within = 0;
+}
+
+static bool asker_may_have(const Removal *removal, uint64_t highest)
+{
+    return removal->id <= highest &&
+           (removal->kind != REMOVAL_OF_ENTRY || removal->first <= highest);
+}
+
+static bool list_removals(Lister *lister, GError **error)
+{
+    ChangeCursor *cursor = &lister->cursor;
+    Position at = {cursor->within >> STREAM_SHIFT, cursor->id};
+    uint32_t listed = (uint32_t)cursor->within;
+    if (listed == 0)
+        at = (Position){cursor->since.stream, cursor->since.block + 1};
+    uint64_t serial;
+    if (!removals_find(lister->index, at, &serial, error))
+        return false;
+    g_auto(Rows) rows = removals_after(lister->index, serial + listed);
+    for (Removal removal; rows_next_removal(&rows, &removal);) {
+        if (is_full(lister))
+            return true;
+        if (asker_may_have(&removal, cursor->highest))
+            change_append(lister->page, (Change){CHANGE_REMOVAL, removal.id, .removal = removal});
+        listed = position_equal(removal.position, at) ? listed + 1 : 1;
+        at = removal.position;
+        cursor->id = at.block;
+        cursor->within = at.stream << STREAM_SHIFT | listed;
+    }
+    move_to_object(cursor, 0);
+    return rows_check(&rows, error);
+}
+
+static bool list_target(Lister *lister, ObjectId id, GError **error)
+{
+    g_auto(Rows) rows = database_select(lister->index, "SELECT target FROM targets WHERE id = ?",
+                                        VALUES(number_value(id)));
+    if (rows_next(&rows))
+        change_append(lister->page, (Change){CHANGE_TARGET, id, .data = rows_bytes(&rows, 0)});
+    return rows_check(&rows, error);
+}
+
+static bool list_xattrs(Lister *lister, ObjectId id, GError **error)
+{
+    g_auto(Rows) rows =
+        database_select(lister->index, "SELECT name, value FROM xattrs WHERE id = ? ORDER BY name",
+                        VALUES(number_value(id)));
+    for (EntryName name; rows_next(&rows) && rows_name(&rows, 0, &name);)
+        change_append(lister->page,
+                      (Change){CHANGE_XATTR, id, .name = name.text, .data = rows_bytes(&rows, 1)});
+    return rows_check(&rows, error);
+}
+
+static Rows select_within(const Lister *lister, const char *sql)
+{
+    const ChangeCursor *cursor = &lister->cursor;
+    return database_select(lister->index, sql,
+                           VALUES(number_value(cursor->id), number_value(cursor->within),
+                                  POSITION_VALUES(cursor->since)));
+}
+
+static bool list_entries(Lister *lister, GError **error)
+{
+    g_auto(Rows) rows =
+        select_within(lister, SELECT_LINK "WHERE directory = ? AND cookie >= ? "
+                                          "AND (stream, block) > (?, ?) ORDER BY cookie");
+    for (Link link; rows_next_link(&rows, &link);) {
+        lister->cursor.within = link.cookie;
+        if (is_full(lister))
+            return true;
+        change_append(lister->page,
+                      (Change){CHANGE_ENTRY, link.directory, link.changed, link.name.text,
+                               .entry = {link.cookie, link.child, link.type}});
+    }
+    move_to_object(&lister->cursor, lister->cursor.id + 1);
+    return rows_check(&rows, error);
+}
+
+static bool list_chunks(Lister *lister, GError **error)
+{
+    g_auto(Rows) rows =
+        select_within(lister, SELECT_CHUNK "WHERE id = ? AND number >= ? "
+                                           "AND (stream, block) > (?, ?) ORDER BY number");
+    for (Chunk chunk; rows_next_chunk(&rows, &chunk);) {
+        lister->cursor.within = chunk.number;
+        if (is_full(lister))
+            return true;
+        change_append(lister->page, (Change){CHANGE_CHUNK, chunk.id, .chunk = chunk});
+    }
+    move_to_object(&lister->cursor, lister->cursor.id + 1);
+    return rows_check(&rows, error);
+}
+
+// Of the object at the cursor, which has `mode`, or 0 if it is gone.
+static bool list_rows(Lister *lister, uint32_t mode, GError **error)
+{
+    if (S_ISDIR(mode))
+        return list_entries(lister, error);
+    if (S_ISREG(mode))
+        return list_chunks(lister, error);
+    move_to_object(&lister->cursor, lister->cursor.id + 1);
+    return true;
+}
+
+static bool resume_object(Lister *lister, GError **error)
+{
+    Attributes attributes;
+    return index_get_object(lister->index, lister->cursor.id, &attributes, NULL, error) &&
+           list_rows(lister, attributes.mode, error);
+}
+
+static bool list_object(Lister *lister, const Change *object, GError **error)
+{
+    uint32_t mode = object->attributes.mode;
+    change_append(lister->page, *object);
+    lister->cursor.part = WITHIN_OBJECT;
+    lister->cursor.id = object->id;
+    return (!S_ISLNK(mode) || list_target(lister, object->id, error)) &&
+           list_xattrs(lister, object->id, error) && list_rows(lister, mode, error);
+}
+
+static bool list_objects(Lister *lister, GError **error)
+{
+    ChangeCursor *cursor = &lister->cursor;
+    g_auto(Rows) rows = database_select(
+        lister->index,
+        "SELECT id, attributes, o.stream, o.block FROM regions r CROSS JOIN objects o "
+        "WHERE region >= ?1 / ?2 AND (r.stream, r.block) > (?3, ?4) "
+        "AND id BETWEEN max(?1, region * ?2) AND region * ?2 + (?2 - 1) "
+        "AND links IS NOT NULL AND (o.stream, o.block) > (?3, ?4) ORDER BY region, id",
+        VALUES(number_value(cursor->id), number_value(REGION_IDS), POSITION_VALUES(cursor->since)));
+    while (rows_next(&rows)) {
+        if (is_full(lister))
+            return true;
+        Change object = {CHANGE_OBJECT, rows_number(&rows, 0), .position = rows_position(&rows, 2)};
+        if (rows_attributes(&rows, 1, &object.attributes) && !list_object(lister, &object, error))
+            return false;
+        if (cursor->part != AT_OBJECT)
+            return rows_check(&rows, error);
+    }
+    cursor->part = AT_END;
+    return rows_check(&rows, error);
+}
+
+static bool fill_page(Lister *lister, bool *too_old, GError **error)
+{
+    ChangeCursor *cursor = &lister->cursor;
+    if (cursor->part == AT_REMOVALS && position_equal(cursor->since, (Position){0}))
+        move_to_object(cursor, 0);
+    if (cursor->part == AT_REMOVALS) {
+        Position floor;
+        if (!removals_floor(lister->index, &floor, error))
+            return false;
+        *too_old = !position_within(floor, cursor->since);
+        if (!*too_old && !list_removals(lister, error))
+            return false;
+    }
+    return (cursor->part != WITHIN_OBJECT || resume_object(lister, error)) &&
+           (cursor->part != AT_OBJECT || list_objects(lister, error));
+}
+
+static bool makes_sense(const ChangeCursor *cursor)
+{
+    return cursor->part <= AT_END && cursor->id <= MAX_INDEX_KEY &&
+           cursor->within <= MAX_INDEX_KEY && cursor->since.stream <= MAX_INDEX_KEY &&
+           cursor->since.block <= MAX_INDEX_KEY;
+}
+
+GBytes *list_changes(Database *index, ChangeCursor *cursor, bool *at_end, bool *too_old,
+                     GError **error)
+{
+    *at_end = *too_old = false;
+    if (!makes_sense(cursor)) {
+        fail(error, EBADMSG, "the cursor among the changes makes no sense");
+        return NULL;
+    }
+    g_autoptr(GByteArray) page = g_byte_array_new();
+    Lister lister = {index, *cursor, page};
+    if (!fill_page(&lister, too_old, error) || *too_old)
+        return NULL;
+    *cursor = lister.cursor;
+    *at_end = cursor->part == AT_END;
+    return g_byte_array_free_to_bytes(g_steal_pointer(&page));
+}
