@@ -64,6 +64,27 @@ START_TEST(empty_directory_becomes_a_brick_once)
 }
 END_TEST
 
+START_TEST(identity_is_replaced_whole_or_not_at_all)
+{
+    scratch_enter_brick();
+    Identity old = sample_identity();
+    Identity identity = {.volume = old.members.ids[0],
+                         .former_volume = old.volume,
+                         .id = old.id,
+                         .number = _i ? RECRUIT : 5,
+                         .members = {.after = {7, 9}, .ids[MAX_BRICKS - 1] = old.members.ids[0]}};
+    fake_disk.fails_syncs = true;
+    ck_assert(!directory_rewrite_identity(BRICK, &identity, NULL));
+    ck_assert_uint_eq(directory_probe(BRICK, NULL).identity.number, old.number);
+    fake_disk.fails_syncs = false;
+    MUST(directory_rewrite_identity(BRICK, &identity, &error));
+    Identity found = directory_probe(BRICK, NULL).identity;
+    ck_assert(found.number == identity.number && uuid_equal(&found.id, &old.id));
+    ck_assert(uuid_equal(&found.former_volume, &old.volume));
+    ck_assert_mem_eq(&found.members, &identity.members, sizeof found.members);
+}
+END_TEST
+
 START_TEST(two_names_of_one_directory_are_told)
 {
     scratch_enter();
@@ -117,6 +138,8 @@ START_TEST(damaged_identity_is_refused)
         {"\"number\": 2", "\"number\": 0", "damaged"},
         {"6f1d1f6e", "6f1d1f6", "damaged"},
         {"0b7c9a52", "0b7c9a5z", "damaged"},
+        {"0b7c9a52", "0b7c9a53", "mwfsctl replace-brick"},
+        {"6f1d1f6e", "6f1d1f6f", "mwfsctl recover"},
         {"members", "numbers", "damaged"},
         {"}", "", "damaged"},
     };
@@ -227,10 +250,11 @@ END_TEST
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, empty_directory_becomes_a_brick_once);
+    tcase_add_loop_test(tests, identity_is_replaced_whole_or_not_at_all, 0, 2);
     tcase_add_test(tests, two_names_of_one_directory_are_told);
     tcase_add_test(tests, wrong_paths_are_refused);
     tcase_add_test(tests, unwritable_directory_is_refused);
-    tcase_add_loop_test(tests, damaged_identity_is_refused, 0, 9);
+    tcase_add_loop_test(tests, damaged_identity_is_refused, 0, 11);
     tcase_add_loop_test(tests, brick_that_has_lost_a_part_is_refused, 0, 5);
     tcase_add_loop_test(tests, interrupted_format_counts_as_empty, 0, 3);
     tcase_add_test(tests, failed_format_changes_nothing);

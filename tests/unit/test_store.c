@@ -91,6 +91,7 @@ START_TEST(lost_file_is_never_read_as_zeros_but_can_be_removed)
     bench_crash(bench);
     g_autofree char *path = object_path(missing->attributes.id);
     remove_path(path);
+    remove_path(BRICK "/missing");
     ck_assert_int_eq(truncate(BRICK "/cut", 5), 0);
     bench_recover(bench);
     expect_read_failure(bench, missing, 0);
@@ -99,6 +100,7 @@ START_TEST(lost_file_is_never_read_as_zeros_but_can_be_removed)
     do_unlink(bench, bench->root, "missing");
     do_destroy(bench, missing);
     do_resize(bench, cut, 0);
+    expect_logged("is missing");
     bench_checkpoint(bench);
     bench_check(bench);
 }
@@ -245,7 +247,7 @@ START_TEST(idle_checkpoint_does_not_sync_the_filesystem)
 }
 END_TEST
 
-START_TEST(unusable_index_is_refused)
+START_TEST(index_that_is_damaged_is_lost_and_a_newer_one_refused)
 {
     scratch_enter_brick();
     if (_i == 0)
@@ -257,8 +259,17 @@ START_TEST(unusable_index_is_refused)
     else
         run_sql("PRAGMA user_version = 2");
     g_autoptr(GError) error = NULL;
-    ck_assert_ptr_null(store_open(BRICK, &(DiskImage){0}, &error));
-    ck_assert_ptr_nonnull(strstr(error->message, _i == 3 ? "newer" : "index"));
+    DiskImage image = {0};
+    capture_log();
+    Store *store = store_open(BRICK, &image, &error);
+    if (_i == 3) {
+        ck_assert(!store && strstr(error->message, "newer"));
+        return;
+    }
+    ck_assert(image.store_is_lost);
+    ck_assert(!store_query(store, &(Query){QUERY_ATTRIBUTES, .id = ROOT_ID}, &error));
+    ck_assert_int_eq(error->code, EUCLEAN);
+    store_close(store);
 }
 END_TEST
 
@@ -516,7 +527,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, failed_sync_does_not_move_the_checkpoint);
     tcase_add_test(tests, checkpoint_syncs_the_index);
     tcase_add_test(tests, idle_checkpoint_does_not_sync_the_filesystem);
-    tcase_add_loop_test(tests, unusable_index_is_refused, 0, 4);
+    tcase_add_loop_test(tests, index_that_is_damaged_is_lost_and_a_newer_one_refused, 0, 4);
     tcase_add_test(tests, tree_may_be_deeper_than_any_path_or_the_descriptor_limit);
     tcase_add_test(tests, replay_undoes_a_change_that_only_the_tree_has_had);
     tcase_add_test(tests, mending_leaves_alone_what_the_journal_did_not_touch);

@@ -142,7 +142,7 @@ static Finding examine_private(Descriptor private_directory, Identity *identity,
     else
         fail(why, EUCLEAN,
              "holds data but has lost its " PRIVATE_NAME "/" IDENTITY_NAME
-             "; restore that file from a backup");
+             "; " CURE_FOR_LOST_IDENTITY);
     return FOUND_UNUSABLE;
 }
 
@@ -256,6 +256,14 @@ void directory_unformat(const char *path)
     g_auto(Descriptor) root = guard_root(path);
     if (root >= 0)
         remove_parts(root);
+}
+
+bool directory_rewrite_identity(const char *path, const Identity *identity, GError **error)
+{
+    g_auto(Descriptor) private_directory = open_private_directory(path);
+    if (private_directory < 0)
+        return fail_errno(error, "cannot open " PRIVATE_NAME);
+    return identity_file_write(private_directory, identity, error);
 }
 
 static char *read_note(Descriptor lock)

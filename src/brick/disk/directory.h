@@ -12,6 +12,8 @@ Probe directory_probe(const char *path, GError **why);
 bool directory_format(const char *path, const Identity *identity, GError **error);
 // Takes back a directory_format whose brick has never been opened.
 void directory_unformat(const char *path);
+// Durably; a crash leaves the old one or the new. The caller holds the lock.
+bool directory_rewrite_identity(const char *path, const Identity *identity, GError **error);
 
 // Takes the brick for this process until the descriptor is closed, and leaves `note` for others
 // to read. If another has it: -1, with code EBUSY and that holder's note in *holder_note.

@@ -8,6 +8,7 @@
 #include <grp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -167,4 +168,10 @@ const GString *capture_log(void)
         captured = g_string_new(NULL);
     log_set_sink(capture_line);
     return captured;
+}
+
+void expect_logged(const char *text)
+{
+    EXPECT(strstr(captured->str, text), "the log lacks \"%s\": %s", text, captured->str);
+    g_string_truncate(captured, 0);
 }

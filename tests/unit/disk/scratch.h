@@ -54,3 +54,5 @@ unsigned count_names(const char *directory);
 
 // Collects the log from now on.
 const GString *capture_log(void);
+// And empties it.
+void expect_logged(const char *text);
