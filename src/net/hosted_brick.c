@@ -42,9 +42,9 @@ static bool dispatch(HostedBrick *hosted, Job *job)
     case JOB_SYNC:
         return journal_sync(hosted->journal, job->ledger, error);
     case JOB_LOAD:
-        return journal_load(hosted->journal, job->position, &job->block, error);
+        return journal_load(hosted->journal, job->position, &job->block, &job->bytes_after, error);
     case JOB_TRIM:
-        return journal_trim(hosted->journal, job->position, job->kept, error);
+        return journal_trim(hosted->journal, job->position, error);
     case JOB_APPLY:
         return store_apply(store, job->blocks, error);
     case JOB_CHECKPOINT:
@@ -148,6 +148,7 @@ HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig c
         g_clear_pointer(&journal, journal_close);
         return NULL;
     }
+    journal_check_against_store(journal, &image);
 
     HostedBrick *hosted = g_new0(HostedBrick, 1);
     *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};

@@ -153,15 +153,17 @@ START_TEST(damaged_identity_is_refused)
 }
 END_TEST
 
-START_TEST(brick_that_has_lost_a_part_is_refused)
+START_TEST(only_a_lost_identity_keeps_a_brick_from_healing)
 {
-    static const char *const parts[] = {"identity", "index", "objects", "journal",
-                                        "journal/0000000000000001"};
+    static const char *const parts[] = {"identity", "index", "objects", "journal"};
     scratch_enter_brick();
     use_journal();
     g_autofree char *path = g_build_filename(BRICK "/.mwfs", parts[_i], NULL);
     remove_path(path);
-    expect_unusable(BRICK, "has lost");
+    if (_i == 0)
+        expect_unusable(BRICK, "has lost");
+    else
+        ck_assert_int_eq(finding_at(BRICK), FOUND_BRICK);
 }
 END_TEST
 
@@ -255,7 +257,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, wrong_paths_are_refused);
     tcase_add_test(tests, unwritable_directory_is_refused);
     tcase_add_loop_test(tests, damaged_identity_is_refused, 0, 11);
-    tcase_add_loop_test(tests, brick_that_has_lost_a_part_is_refused, 0, 5);
+    tcase_add_loop_test(tests, only_a_lost_identity_keeps_a_brick_from_healing, 0, 4);
     tcase_add_loop_test(tests, interrupted_format_counts_as_empty, 0, 3);
     tcase_add_test(tests, failed_format_changes_nothing);
     tcase_add_loop_test(tests, unformat_takes_back_only_an_unused_brick, 0, 2);

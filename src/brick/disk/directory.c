@@ -1,5 +1,6 @@
-// The identity file is written last and removed first, so a directory that has one is a whole
-// brick. A flock on the root guards formatting, and the moment in which the lock changes hands.
+// The identity file is written last and removed first, so a directory that has one has been a whole
+// brick. If it has lost other parts since, it heals. A flock on the root guards formatting, and the
+// moment in which the lock changes hands.
 #include "brick/disk/directory.h"
 
 #include "base/log.h"
@@ -60,32 +61,6 @@ static bool check_path_length(const char *path, GError **why)
                 MAX_BRICK_PATH_BYTES);
 }
 
-static bool has_part(Descriptor parent, const char *name, mode_t type)
-{
-    struct stat status;
-    return fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (status.st_mode & S_IFMT) == type && (type == S_IFDIR || status.st_size > 0);
-}
-
-static bool has_journal(Descriptor private_directory)
-{
-    g_auto(Descriptor) journal = open_directory(private_directory, JOURNAL_NAME);
-    g_autoptr(GArray) numbers = journal < 0 ? NULL : segment_numbers(journal);
-    return numbers && numbers->len > 0;
-}
-
-static bool check_whole(Descriptor private_directory, GError **why)
-{
-    const char *lost = !has_journal(private_directory)                       ? JOURNAL_NAME
-                       : !has_part(private_directory, INDEX_NAME, S_IFREG)   ? INDEX_NAME
-                       : !has_part(private_directory, OBJECTS_NAME, S_IFDIR) ? OBJECTS_NAME
-                                                                             : NULL;
-    return !lost || fail(why, EUCLEAN,
-                         "has lost its " PRIVATE_NAME "/%s; put that back, or copy the files out "
-                         "of the brick",
-                         lost);
-}
-
 static bool is_empty_or_absent(Descriptor parent, const char *name)
 {
     g_auto(Descriptor) directory = open_directory(parent, name);
@@ -134,7 +109,7 @@ static Finding examine_private(Descriptor private_directory, Identity *identity,
         return FOUND_UNUSABLE;
     g_autoptr(GError) unread = NULL;
     if (identity_file_read(private_directory, identity, &unread))
-        return check_whole(private_directory, why) ? FOUND_BRICK : FOUND_UNUSABLE;
+        return FOUND_BRICK;
     if (unread->code != ENOENT)
         g_propagate_error(why, g_steal_pointer(&unread));
     else if (was_never_used(private_directory))
@@ -205,8 +180,9 @@ static bool make_directories(Descriptor root, Descriptor private_directory)
         mkdirat(private_directory, DISPLACED_NAME, 0700) != 0)
         return false;
     g_auto(Descriptor) journal = make_directory(private_directory, JOURNAL_NAME);
-    return journal >= 0 && segment_publish(journal, FIRST_SEGMENT, &(Ledger){0}) &&
-           mkdirat(private_directory, OBJECTS_NAME, 0700) == 0;
+    g_autoptr(Segment) first =
+        journal < 0 ? NULL : segment_publish(journal, NULL, (Position){0}, &(Ledger){0});
+    return first && mkdirat(private_directory, OBJECTS_NAME, 0700) == 0;
 }
 
 static bool make_parts(const char *path, Descriptor root, const Identity *identity, GError **error)

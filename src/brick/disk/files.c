@@ -6,10 +6,12 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#define DRAFT_NAME "draft"
 // For filesystems that report no size.
 #define ASSUMED_DISK_BYTES (64 * GIB)
 
@@ -43,6 +45,14 @@ Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode
 Descriptor open_directory(Descriptor parent, const char *name)
 {
     return open_file(parent, name, O_RDONLY | O_DIRECTORY, 0);
+}
+
+Descriptor open_or_make_directory(Descriptor parent, const char *name)
+{
+    Descriptor directory = open_directory(parent, name);
+    if (directory < 0 && errno == ENOENT && mkdirat(parent, name, 0700) == 0 && fsync(parent) == 0)
+        directory = open_directory(parent, name);
+    return directory;
 }
 
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset)
@@ -124,12 +134,24 @@ bool clear_range(Descriptor file, Range range)
     return (errno == EOPNOTSUPP || errno == ENOSYS || errno == EFBIG) && write_zeros(file, range);
 }
 
+// Always a new file: one that was left may be linked into a backup.
+Descriptor open_draft(Descriptor parent)
+{
+    return remove_tree(parent, DRAFT_NAME)
+               ? open_file(parent, DRAFT_NAME, O_WRONLY | O_CREAT | O_EXCL, 0600)
+               : -1;
+}
+
+bool publish_draft(Descriptor parent, Descriptor draft, const char *name)
+{
+    return fsync(draft) == 0 && renameat(parent, DRAFT_NAME, parent, name) == 0 &&
+           fsync(parent) == 0;
+}
+
 bool publish_file(Descriptor parent, const char *name, Bytes contents)
 {
-    static const char draft_name[] = "draft";
-    g_auto(Descriptor) draft = open_file(parent, draft_name, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    return draft >= 0 && write_at(draft, contents, 0) && fsync(draft) == 0 &&
-           renameat(parent, draft_name, parent, name) == 0 && fsync(parent) == 0;
+    g_auto(Descriptor) draft = open_draft(parent);
+    return draft >= 0 && write_at(draft, contents, 0) && publish_draft(parent, draft, name);
 }
 
 Listing *listing_open(Descriptor directory)

@@ -20,6 +20,7 @@ Descriptor open_private_directory(const char *brick_path);
 // These leave the access time alone where they may.
 Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode);
 Descriptor open_directory(Descriptor parent, const char *name);
+Descriptor open_or_make_directory(Descriptor parent, const char *name); // durably
 
 // The number of bytes read, which is short only at the end of the file; or -1.
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
@@ -31,6 +32,9 @@ bool clear_range(Descriptor file, Range range);
 bool reserve_range(Descriptor file, Range range);
 // Makes a file that a crash leaves either whole or absent.
 bool publish_file(Descriptor parent, const char *name, Bytes contents);
+// The same in two steps. A directory has one draft at a time.
+Descriptor open_draft(Descriptor parent);
+bool publish_draft(Descriptor parent, Descriptor draft, const char *name);
 
 typedef DIR Listing;
 Listing *listing_open(Descriptor directory);

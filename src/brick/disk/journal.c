@@ -1,19 +1,18 @@
 // The journal is a run of segments, and only the newest is written to.
 //
-// A segment is synced before the next one is made, and reading a segment stops at its first bad
-// entry. So a crash can tear only the newest, and a ledger is seen only if every entry before it
-// is whole. A torn segment is never appended to. Each segment is born durable with the last
-// ledger in it, so that trimming cannot lose the ledger.
+// A segment is synced before the next one is made, so a crash can tear only the newest, and a
+// ledger is seen only if every entry before it is whole, or known to be damaged. A segment that is
+// torn, damaged or copied takes no more blocks or ledgers. Each segment is born durable with the
+// last ledger in it, so that trimming cannot lose the ledger.
 #include "brick/disk/journal.h"
 
 #include "base/log.h"
 #include "brick/disk/layout.h"
-#include "brick/disk/segment.h"
+#include "brick/disk/survey.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define MAX_RETAINED_BYTES (64 * MIB)
@@ -21,10 +20,6 @@
 #define RETAINED_FULL_SEGMENTS 8
 // Each crash may leave a short one.
 #define MAX_RETAINED_SEGMENTS 32
-#define MAX_KEPT_BYTES (2 * GIB)
-#define MAX_KEPT_SEGMENTS 512
-// What must stay free for that; more than a mount sets aside, so that no call fails for it.
-#define ROOMY_BYTES (4 * GIB)
 #define MIN_FULL_SEGMENT_BYTES (64 * KIB)
 // Write-back starts this far behind the appends, so that a sync finds little left to do.
 #define WRITE_BACK_BYTES (512 * KIB)
@@ -34,7 +29,10 @@ struct Journal {
     Descriptor directory;
     GPtrArray *segments; // oldest first
     Descriptor newest_file;
-    Ledger ledger; // the last one synced
+    Ledger ledger;           // the last one synced
+    Position highest;        // of all the blocks so far
+    Position absent_through; // as the survey found it
+    bool needs_new_segment;
     uint64_t synced_size;
     uint64_t written_back_size;
     uint64_t retained_bytes;
@@ -49,47 +47,72 @@ static Segment *newest(const Journal *journal)
     return journal->segments->pdata[journal->segments->len - 1];
 }
 
-// Reads a segment, which becomes the newest.
-static bool adopt(Journal *journal, uint64_t number, bool maybe_unsynced, GArray *blocks,
-                  GError **error)
+static bool open_newest(Journal *journal, uint64_t number, GError **error)
 {
     descriptor_close(journal->newest_file);
-    Descriptor file = journal->newest_file = segment_open(journal->directory, number);
-    if (file < 0)
-        return fail_errno(error, "cannot open journal segment %" PRIx64, number);
-    if (maybe_unsynced) {
-        if (fdatasync(file) != 0)
-            return fail_errno(error, "cannot sync the journal");
-        // After a failed write-back the cache holds bytes that the disk does not.
-        posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
-    }
-    Segment *segment = segment_scan(file, number, &journal->ledger, blocks);
-    if (!segment)
-        return fail_errno(error, "cannot read journal segment %" PRIx64, number);
+    journal->newest_file = segment_open(journal->directory, number);
+    return journal->newest_file >= 0 ||
+           fail_errno(error, "cannot open journal segment %" PRIx64, number);
+}
+
+static void add_newest(Journal *journal, Segment *segment)
+{
     g_ptr_array_add(journal->segments, segment);
     journal->synced_size = journal->written_back_size = segment->size;
+}
+
+static bool read_segment(Journal *journal, uint64_t number, bool maybe_unsynced, Survey *survey,
+                         GError **error)
+{
+    if (!open_newest(journal, number, error))
+        return false;
+    if (maybe_unsynced) {
+        if (fdatasync(journal->newest_file) != 0)
+            return fail_errno(error, "cannot sync the journal");
+        // After a failed write-back the cache holds bytes that the disk does not.
+        posix_fadvise(journal->newest_file, 0, 0, POSIX_FADV_DONTNEED);
+    }
+    Segment *segment = survey_segment(survey, journal->newest_file, number);
+    if (!segment)
+        return fail_errno(error, "cannot read journal segment %" PRIx64, number);
+    add_newest(journal, segment);
     return true;
 }
 
-static bool adopt_all(Journal *journal, GArray *blocks, GError **error)
+// These go into the next segment, which hides the reason for them.
+static void distrust(Journal *journal, bool rebuild)
+{
+    journal->ledger.doubted = journal->needs_new_segment = true;
+    journal->ledger.rebuild |= rebuild;
+}
+
+static bool read_segments(Journal *journal, DiskImage *image, GError **error)
 {
     g_autoptr(GArray) numbers = segment_numbers(journal->directory);
     if (!numbers || fsync(journal->directory) != 0)
         return fail_errno(error, "cannot read the journal");
-    if (numbers->len == 0)
-        return fail(error, EUCLEAN, "the journal has vanished");
+    Survey survey = {.blocks = image->blocks};
     for (unsigned i = 0; i < numbers->len; i++) {
-        if (!adopt(journal, g_array_index(numbers, uint64_t, i), i == numbers->len - 1, blocks,
-                   error))
+        if (!read_segment(journal, g_array_index(numbers, uint64_t, i), i == numbers->len - 1,
+                          &survey, error))
             return false;
     }
-    const Segment *last = newest(journal);
-    // No crash tears a segment's first entry, and without it the ledger is unknown.
-    if (last->size == 0)
-        return fail(error, EUCLEAN, "journal segment %" PRIx64 " is damaged", last->number);
-    if (last->torn > 0)
+    survey_finish(&survey);
+    uint64_t torn = survey.previous ? survey.previous->torn : 0;
+    if (survey.damaged)
+        log_warning("brick %s: journal segment %" PRIx64 " is damaged or missing",
+                    journal->brick_path, survey.damaged);
+    else if (torn > 0)
         log_warning("brick %s: the journal's last %" PRIu64 " bytes are torn, and are left out",
-                    journal->brick_path, last->torn);
+                    journal->brick_path, torn);
+    journal->ledger = survey.ledger;
+    journal->highest = survey.highest;
+    journal->absent_through = survey.absent_through;
+    journal->needs_new_segment = torn > 0;
+    if (survey.may_lack_ledger || survey.is_copy)
+        distrust(journal, survey.may_lack_ledger);
+    image->ledger = journal->ledger;
+    image->is_copy = survey.is_copy;
     return true;
 }
 
@@ -97,7 +120,7 @@ Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
 {
     g_auto(Descriptor) private_directory = open_private_directory(brick_path);
     Descriptor directory =
-        private_directory < 0 ? -1 : open_directory(private_directory, JOURNAL_NAME);
+        private_directory < 0 ? -1 : open_or_make_directory(private_directory, JOURNAL_NAME);
     if (directory < 0) {
         fail_errno(error, "cannot open the journal");
         return NULL;
@@ -114,12 +137,32 @@ Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
         .full_segment_bytes = CLAMP(retained / RETAINED_FULL_SEGMENTS, MIN_FULL_SEGMENT_BYTES,
                                     MAX_FULL_SEGMENT_BYTES),
     };
-    if (!adopt_all(journal, image->blocks, error)) {
+    if (!read_segments(journal, image, error)) {
         journal_close(journal);
         return NULL;
     }
-    image->ledger = journal->ledger;
     return journal;
+}
+
+// A store that is copied afresh gets at least all that the ledger calls committed.
+static Position covered_by_store(DiskImage *image)
+{
+    const StreamState *stream = ledger_newest(&image->ledger);
+    if (!image->store_is_lost && !image->ledger.rebuild)
+        return image->checkpoint;
+    return stream->ended ? (Position){stream->id + 1, 0}
+                         : (Position){stream->id, stream->committed};
+}
+
+// The files may have had a block that is gone, and no replay could then make them match the index.
+void journal_check_against_store(Journal *journal, DiskImage *image)
+{
+    if (position_within(journal->absent_through, covered_by_store(image)))
+        return;
+    log_warning("brick %s: its journal lacks blocks that its index has not had",
+                journal->brick_path);
+    distrust(journal, true);
+    image->ledger = journal->ledger;
 }
 
 void journal_close(Journal *journal)
@@ -146,15 +189,21 @@ static bool sync_newest(Journal *journal, GError **error)
 // Sees that the newest segment may take an entry.
 static bool make_room(Journal *journal, GError **error)
 {
-    const Segment *last = newest(journal);
-    if (last->torn == 0 && last->size < journal->full_segment_bytes)
+    Segment *last = journal->segments->len > 0 ? newest(journal) : NULL;
+    if (last && !journal->needs_new_segment && last->size < journal->full_segment_bytes)
         return true;
-    if (!sync_newest(journal, error))
+    if (last && !sync_newest(journal, error))
         return false;
-    if (!segment_publish(journal->directory, last->number + 1, &journal->ledger))
+    g_autoptr(Segment) next =
+        segment_publish(journal->directory, last, journal->highest, &journal->ledger);
+    if (!next ||
+        (last && !segment_append_proof(last, journal->newest_file, journal->highest, ENTRY_END)))
         return fail_errno(error, "cannot start a journal segment");
-    g_autoptr(GArray) no_blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock));
-    return adopt(journal, last->number + 1, false, no_blocks, error);
+    if (!open_newest(journal, next->number, error))
+        return false;
+    add_newest(journal, g_steal_pointer(&next));
+    journal->needs_new_segment = false;
+    return true;
 }
 
 // Only a hint: the sync reports what fails.
@@ -174,6 +223,8 @@ bool journal_append(Journal *journal, const Block *block, GError **error)
         return false;
     if (!segment_append_block(newest(journal), journal->newest_file, block))
         return fail_errno(error, "cannot write to the journal");
+    if (position_within(journal->highest, block->position))
+        journal->highest = block->position;
     start_write_back(journal);
     return true;
 }
@@ -182,10 +233,14 @@ bool journal_sync(Journal *journal, const Ledger *ledger, GError **error)
 {
     if (!make_room(journal, error))
         return false;
-    if (!segment_append_ledger(newest(journal), journal->newest_file, ledger))
+    if (!segment_append_ledger(newest(journal), journal->newest_file, journal->highest, ledger))
         return fail_errno(error, "cannot write to the journal");
     journal->ledger = *ledger;
-    return sync_newest(journal, error);
+    // The proof need not be durable. It lets damage to this very commit be told from a torn tail.
+    return sync_newest(journal, error) &&
+           (segment_append_proof(newest(journal), journal->newest_file, journal->highest,
+                                 ENTRY_SYNCED) ||
+            fail_errno(error, "cannot write to the journal"));
 }
 
 static void close_older(Journal *journal)
@@ -205,19 +260,25 @@ static Descriptor file_of(Journal *journal, const Segment *segment)
     return journal->older_file;
 }
 
-bool journal_load(Journal *journal, Position position, Block **block, GError **error)
+bool journal_load(Journal *journal, Position position, Block **block, uint64_t *bytes_after,
+                  GError **error)
 {
     *block = NULL;
-    for (unsigned i = 0; i < journal->segments->len && !*block; i++) {
+    *bytes_after = 0;
+    for (unsigned i = 0; i < journal->segments->len; i++) {
         const Segment *segment = journal->segments->pdata[i];
-        if (!segment_may_hold(segment, position))
-            continue;
-        Descriptor file = file_of(journal, segment);
-        if (file >= 0 && segment_load(segment, file, position, block))
-            continue;
-        if (errno == EUCLEAN)
-            return fail(error, EUCLEAN, "journal segment %" PRIx64 " is damaged", segment->number);
-        return fail_errno(error, "cannot read journal segment %" PRIx64, segment->number);
+        uint64_t offset = 0;
+        if (!*block && segment_may_hold(segment, position)) {
+            Descriptor file = file_of(journal, segment);
+            if (file < 0 || !segment_load(segment, file, position, block, &offset))
+                return errno == EUCLEAN || errno == ENOENT
+                           ? fail(error, EUCLEAN, "journal segment %" PRIx64 " is damaged",
+                                  segment->number)
+                           : fail_errno(error, "cannot read journal segment %" PRIx64,
+                                        segment->number);
+        }
+        if (*block)
+            *bytes_after += segment->size - offset;
     }
     return true;
 }
@@ -243,25 +304,15 @@ static bool exceeds_retention(const Journal *journal)
            journal->segments->len > MAX_RETAINED_SEGMENTS;
 }
 
-static bool can_keep_more(const Journal *journal)
-{
-    struct statvfs disk;
-    return total_bytes(journal) <= MAX_KEPT_BYTES && journal->segments->len <= MAX_KEPT_SEGMENTS &&
-           fstatvfs(journal->directory, &disk) == 0 &&
-           (uint64_t)disk.f_bavail * disk.f_frsize >=
-               MIN(disk_bytes(journal->directory) / 3, ROOMY_BYTES);
-}
-
 // The removals are not synced: a segment that a crash brings back does no harm.
-bool journal_trim(Journal *journal, Position position, Position kept, GError **error)
+bool journal_trim(Journal *journal, Position position, GError **error)
 {
     while (journal->segments->len > 1 && exceeds_retention(journal)) {
         const Segment *oldest = journal->segments->pdata[0];
-        if (!position_within(oldest->highest, position) ||
-            (!position_within(oldest->highest, kept) && can_keep_more(journal)))
+        if (!position_within(oldest->highest, position))
             break;
         close_older(journal);
-        if (!segment_remove(journal->directory, oldest->number))
+        if (!segment_remove(journal->directory, oldest->number) && errno != ENOENT)
             return fail_errno(error, "cannot remove journal segment %" PRIx64, oldest->number);
         g_ptr_array_remove_index(journal->segments, 0);
     }

@@ -7,17 +7,21 @@
 
 typedef struct Journal Journal;
 
-// Sets `image->ledger` and appends to `image->blocks`, having made durable all that it reports.
+// Sets `image->ledger` and `image->is_copy`, and appends to `image->blocks`, having made durable
+// all that it reports. Damage is no failure: if a promise may have been lost, the ledger is
+// `doubted`, and asks for a `rebuild`. A copy is reported until the first append or sync.
 Journal *journal_open(const char *brick_path, DiskImage *image, GError **error);
+// Once store_open has filled in the image: does the same if lost blocks are still needed.
+void journal_check_against_store(Journal *journal, DiskImage *image);
 void journal_close(Journal *journal);
 
 bool journal_append(Journal *journal, const Block *block, GError **error);
 bool journal_sync(Journal *journal, const Ledger *ledger, GError **error);
-// *block is NULL if the journal does not hold it.
-bool journal_load(Journal *journal, Position position, Block **block, GError **error);
-// Blocks up to `position` are no longer needed. The newest of them stay, up to a bound; those
-// after `kept`, which a brick that is away will want, up to a larger one while the disk has room.
-bool journal_trim(Journal *journal, Position position, Position kept, GError **error);
+// *block is NULL if the journal does not hold it. *bytes_after is how much it holds from there on.
+bool journal_load(Journal *journal, Position position, Block **block, uint64_t *bytes_after,
+                  GError **error);
+// Blocks up to `position` are no longer needed. The newest of them stay, up to a bound.
+bool journal_trim(Journal *journal, Position position, GError **error);
 
 // How much of the room that is set aside for the journal it takes up.
 uint64_t journal_reserved_bytes(const Journal *journal);

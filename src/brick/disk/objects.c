@@ -32,9 +32,7 @@ typedef struct Address {
 
 Objects *objects_open(Descriptor private_directory)
 {
-    Descriptor directory = open_directory(private_directory, OBJECTS_NAME);
-    if (directory < 0 && errno == ENOENT && mkdirat(private_directory, OBJECTS_NAME, 0700) == 0)
-        directory = open_directory(private_directory, OBJECTS_NAME);
+    Descriptor directory = open_or_make_directory(private_directory, OBJECTS_NAME);
     if (directory < 0)
         return NULL;
     Objects *objects = g_new0(Objects, 1);

@@ -1,6 +1,3 @@
-// A frame's checksum covers the frame and a ledger's bytes, but of a block only the block's own
-// checksum. It is seeded with the frame's place, so that bytes left from an older file never pass.
-//
 // Blocks are found through stretches: for each run of entries that start within STRETCH_BYTES,
 // memory holds only the lowest and highest position. So it follows the journal's size, however
 // small the blocks are.
@@ -13,26 +10,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
-#define JOURNAL_FORMAT 1
-#define FRAME_BYTES 30
-#define CHECKSUM_BYTES sizeof(uint64_t)
-#define MAX_SEGMENT_BYTES (MAX_FULL_SEGMENT_BYTES + FRAME_BYTES + MAX_ENCODED_BLOCK_BYTES)
 #define STRETCH_BYTES (16 * KIB)
 #define NAME_DIGITS 16
-
-enum {
-    ENTRY_LEDGER = 1,
-    ENTRY_BLOCK = 2
-};
-
-typedef struct Frame {
-    uint64_t checksum;
-    uint8_t kind;
-    uint32_t body_size;
-    Position position; // of a block
-} Frame;
 
 typedef struct Stretch {
     uint32_t first; // the offsets of its first and last block's frames
@@ -52,54 +32,15 @@ static SegmentName name_of(uint64_t number)
     return name;
 }
 
-static void codec_frame(Codec *codec, Frame *frame)
+static void ledger_fields(Codec *codec, void *ledger)
 {
-    uint8_t format = JOURNAL_FORMAT;
-    codec_u64(codec, &frame->checksum);
-    codec_u8(codec, &format);
-    codec_u8(codec, &frame->kind);
-    codec_u32(codec, &frame->body_size);
-    codec_u64(codec, &frame->position.stream);
-    codec_u64(codec, &frame->position.block);
-    size_t most = frame->kind == ENTRY_BLOCK ? MAX_ENCODED_BLOCK_BYTES : MAX_LEDGER_BYTES;
-    codec_require(codec, format == JOURNAL_FORMAT);
-    codec_require(codec, frame->kind == ENTRY_LEDGER || frame->kind == ENTRY_BLOCK);
-    codec_require(codec, frame->body_size >= CHECKSUM_BYTES && frame->body_size <= most);
+    codec_ledger(codec, ledger);
 }
 
-static uint64_t checksum_of(Frame frame, const uint8_t *body, uint64_t number, uint64_t offset)
-{
-    uint8_t covered[FRAME_BYTES + MAX_LEDGER_BYTES];
-    Codec writer = codec_writer(covered, FRAME_BYTES);
-    codec_frame(&writer, &frame);
-    size_t body_size = frame.kind == ENTRY_BLOCK ? CHECKSUM_BYTES : frame.body_size;
-    memcpy(covered + FRAME_BYTES, body, body_size);
-    return XXH3_64bits_withSeed(covered + CHECKSUM_BYTES, FRAME_BYTES - CHECKSUM_BYTES + body_size,
-                                number << 32 | offset);
-}
-
-static void write_frame(uint8_t *to, Frame frame, const uint8_t *body, const Segment *segment)
-{
-    frame.checksum = checksum_of(frame, body, segment->number, segment->size);
-    Codec writer = codec_writer(to, FRAME_BYTES);
-    codec_frame(&writer, &frame);
-}
-
-typedef struct LedgerEntry {
-    uint8_t bytes[FRAME_BYTES + MAX_LEDGER_BYTES];
-    size_t size;
-} LedgerEntry;
-
-static LedgerEntry ledger_entry(const Segment *segment, Ledger ledger)
+static GBytes *encode_ledger(Ledger ledger)
 {
     g_assert(ledger.stream_count <= LEDGER_STREAMS);
-    LedgerEntry entry;
-    Codec writer = codec_writer(entry.bytes + FRAME_BYTES, MAX_LEDGER_BYTES);
-    codec_ledger(&writer, &ledger);
-    Frame frame = {.kind = ENTRY_LEDGER, .body_size = (uint32_t)writer.at};
-    write_frame(entry.bytes, frame, writer.bytes, segment);
-    entry.size = FRAME_BYTES + writer.at;
-    return entry;
+    return codec_encode(ledger_fields, &ledger);
 }
 
 static int compare_numbers(const void *left, const void *right)
@@ -131,16 +72,43 @@ bool segments_are_blank(Descriptor directory)
     g_autoptr(GArray) numbers = segment_numbers(directory);
     if (!numbers || numbers->len == 0)
         return numbers != NULL;
+    g_autoptr(GBytes) origin = codec_encode(origin_fields, &(Origin){0});
+    g_autoptr(GBytes) ledger = encode_ledger((Ledger){0});
+    size_t blank_size = (size_t)ENTRIES_AT_BIRTH * FRAME_BYTES + g_bytes_get_size(origin) +
+                        g_bytes_get_size(ledger);
     struct stat first;
     return numbers->len == 1 &&
            fstatat(directory, name_of(FIRST_SEGMENT).text, &first, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (size_t)first.st_size <= ledger_entry(&(Segment){0}, (Ledger){0}).size;
+           (size_t)first.st_size <= blank_size;
 }
 
-bool segment_publish(Descriptor directory, uint64_t number, const Ledger *ledger)
+static bool append(Segment *segment, Descriptor file, EntryKind kind, Position position, Bytes body)
 {
-    LedgerEntry entry = ledger_entry(&(Segment){.number = number}, *ledger);
-    return publish_file(directory, name_of(number).text, (Bytes){entry.bytes, entry.size});
+    uint8_t frame[FRAME_BYTES];
+    frame_write(frame, kind, position, body, (Place){segment->number, segment->size});
+    struct iovec parts[] = {{frame, sizeof frame}, {(void *)body.data, body.size}};
+    if (!write_parts_at(file, parts, G_N_ELEMENTS(parts), segment->size))
+        return false;
+    if (kind == ENTRY_BLOCK)
+        segment_note_block(segment, position);
+    segment->size += FRAME_BYTES + body.size;
+    return true;
+}
+
+Segment *segment_publish(Descriptor directory, const Segment *previous, Position highest,
+                         const Ledger *ledger)
+{
+    Origin origin = {.previous_size = previous ? previous->size : 0};
+    g_auto(Descriptor) draft = open_draft(directory);
+    if (draft < 0 || !origin_of_file(draft, &origin))
+        return NULL;
+    g_autoptr(GBytes) body = codec_encode(origin_fields, &origin);
+    g_autoptr(Segment) segment = segment_new(previous ? previous->number + 1 : FIRST_SEGMENT);
+    bool made = append(segment, draft, ENTRY_START, highest, bytes_of(body)) &&
+                segment_append_ledger(segment, draft, highest, ledger) &&
+                segment_append_proof(segment, draft, highest, ENTRY_SYNCED) &&
+                publish_draft(directory, draft, name_of(segment->number).text);
+    return made ? g_steal_pointer(&segment) : NULL;
 }
 
 Descriptor segment_open(Descriptor directory, uint64_t number)
@@ -153,13 +121,22 @@ bool segment_remove(Descriptor directory, uint64_t number)
     return unlinkat(directory, name_of(number).text, 0) == 0;
 }
 
-// The block's frame is at `segment->size`.
-static void note_block(Segment *segment, Position position)
+Segment *segment_new(uint64_t number)
+{
+    Segment *segment = g_new0(Segment, 1);
+    segment->number = number;
+    segment->stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
+    return segment;
+}
+
+// A stretch is read frame by frame, so none may span damage.
+void segment_note_block(Segment *segment, Position position)
 {
     GArray *stretches = segment->stretches;
     uint32_t offset = (uint32_t)segment->size;
-    if (stretches->len == 0 ||
-        offset - g_array_index(stretches, Stretch, stretches->len - 1).first >= STRETCH_BYTES)
+    uint32_t first =
+        stretches->len > 0 ? g_array_index(stretches, Stretch, stretches->len - 1).first : 0;
+    if (stretches->len == 0 || offset - first >= STRETCH_BYTES || first < segment->resumed_at)
         g_array_append_vals(stretches, &(Stretch){.first = offset, .lowest = position}, 1);
     Stretch *stretch = &g_array_index(stretches, Stretch, stretches->len - 1);
     stretch->last = offset;
@@ -171,70 +148,9 @@ static void note_block(Segment *segment, Position position)
         segment->highest = position;
 }
 
-static bool read_frame(Bytes bytes, Frame *frame)
+void segment_skip_to(Segment *segment, uint64_t offset)
 {
-    Codec reader = codec_reader(bytes);
-    *frame = (Frame){0};
-    codec_frame(&reader, frame);
-    return !reader.failed;
-}
-
-static bool scan_ledger(Bytes body, Ledger *ledger)
-{
-    Ledger found = {0};
-    Codec reader = codec_reader(body);
-    codec_ledger(&reader, &found);
-    if (!reader.failed)
-        *ledger = found;
-    return !reader.failed;
-}
-
-static bool scan_block(Segment *segment, Bytes body, GArray *blocks)
-{
-    g_autoptr(Block) block = block_parse(g_memdup2(body.data, body.size), body.size);
-    if (!block)
-        return false;
-    note_block(segment, block->position);
-    g_array_append_vals(blocks, &(JournalBlock){block->position, block->ends_call}, 1);
-    return true;
-}
-
-static bool scan_entry(Segment *segment, Bytes rest, Ledger *ledger, GArray *blocks)
-{
-    Frame frame;
-    if (!read_frame(rest, &frame) || frame.body_size > rest.size - FRAME_BYTES)
-        return false;
-    Bytes body = {rest.data + FRAME_BYTES, frame.body_size};
-    if (frame.checksum != checksum_of(frame, body.data, segment->number, segment->size))
-        return false;
-    if (frame.kind == ENTRY_LEDGER ? !scan_ledger(body, ledger)
-                                   : !scan_block(segment, body, blocks))
-        return false;
-    segment->size += FRAME_BYTES + body.size;
-    return true;
-}
-
-Segment *segment_scan(Descriptor file, uint64_t number, Ledger *ledger, GArray *blocks)
-{
-    struct stat status;
-    if (fstat(file, &status) != 0)
-        return NULL;
-    size_t wanted = MIN((uint64_t)status.st_size, MAX_SEGMENT_BYTES);
-    g_autofree uint8_t *bytes = g_malloc(wanted);
-    ssize_t size = read_at(file, bytes, wanted, 0);
-    if (size < 0)
-        return NULL;
-
-    Segment *segment = g_new0(Segment, 1);
-    segment->number = number;
-    segment->stretches = g_array_new(FALSE, FALSE, sizeof(Stretch));
-    while (segment->size < (size_t)size) {
-        Bytes rest = {bytes + segment->size, (size_t)size - segment->size};
-        if (!scan_entry(segment, rest, ledger, blocks))
-            break;
-    }
-    segment->torn = (uint64_t)status.st_size - segment->size;
-    return segment;
+    segment->size = segment->resumed_at = offset;
 }
 
 void segment_free(Segment *segment)
@@ -245,27 +161,20 @@ void segment_free(Segment *segment)
 
 bool segment_append_block(Segment *segment, Descriptor file, const Block *block)
 {
-    g_assert(segment->torn == 0 && block->size <= MAX_ENCODED_BLOCK_BYTES);
-    uint8_t header[FRAME_BYTES];
-    Frame frame = {
-        .kind = ENTRY_BLOCK, .body_size = (uint32_t)block->size, .position = block->position};
-    write_frame(header, frame, block->bytes, segment);
-    struct iovec parts[] = {{header, sizeof header}, {block->bytes, block->size}};
-    if (!write_parts_at(file, parts, G_N_ELEMENTS(parts), segment->size))
-        return false;
-    note_block(segment, block->position);
-    segment->size += FRAME_BYTES + block->size;
-    return true;
+    g_assert(block->size <= MAX_ENCODED_BLOCK_BYTES);
+    return append(segment, file, ENTRY_BLOCK, block->position, (Bytes){block->bytes, block->size});
 }
 
-bool segment_append_ledger(Segment *segment, Descriptor file, const Ledger *ledger)
+bool segment_append_ledger(Segment *segment, Descriptor file, Position highest,
+                           const Ledger *ledger)
 {
-    g_assert(segment->torn == 0);
-    LedgerEntry entry = ledger_entry(segment, *ledger);
-    if (!write_at(file, (Bytes){entry.bytes, entry.size}, segment->size))
-        return false;
-    segment->size += entry.size;
-    return true;
+    g_autoptr(GBytes) body = encode_ledger(*ledger);
+    return append(segment, file, ENTRY_LEDGER, highest, bytes_of(body));
+}
+
+bool segment_append_proof(Segment *segment, Descriptor file, Position highest, EntryKind kind)
+{
+    return append(segment, file, kind, highest, (Bytes){0});
 }
 
 static bool stretch_spans(const Stretch *stretch, Position position)
@@ -297,24 +206,20 @@ static bool read_exactly(Descriptor file, void *bytes, size_t size, uint64_t off
     return count >= 0 && ((size_t)count == size || damaged());
 }
 
-static bool same_position(Position a, Position b)
-{
-    return a.stream == b.stream && a.block == b.block;
-}
-
 static bool load_body(Descriptor file, const Frame *frame, uint64_t offset, Block **block)
 {
     g_autofree uint8_t *body = g_malloc(frame->body_size);
     if (!read_exactly(file, body, frame->body_size, offset))
         return false;
     g_autoptr(Block) found = block_parse(g_steal_pointer(&body), frame->body_size);
-    if (!found || !same_position(found->position, frame->position))
+    if (!found || !position_equal(found->position, frame->position))
         return damaged();
     *block = g_steal_pointer(&found);
     return true;
 }
 
-static bool load_from(const Stretch *stretch, Descriptor file, Position position, Block **block)
+static bool load_from(const Stretch *stretch, Descriptor file, Position position, Block **block,
+                      uint64_t *offset)
 {
     uint8_t bytes[STRETCH_BYTES + FRAME_BYTES];
     size_t size = stretch->last - stretch->first + FRAME_BYTES;
@@ -322,19 +227,21 @@ static bool load_from(const Stretch *stretch, Descriptor file, Position position
         return false;
     Frame frame;
     for (size_t at = 0; at < size; at += FRAME_BYTES + frame.body_size) {
-        if (!read_frame((Bytes){bytes + at, size - at}, &frame))
+        if (!frame_read((Bytes){bytes + at, size - at}, &frame))
             return damaged();
-        if (frame.kind == ENTRY_BLOCK && same_position(frame.position, position))
-            return load_body(file, &frame, stretch->first + at + FRAME_BYTES, block);
+        *offset = stretch->first + at;
+        if (frame.kind == ENTRY_BLOCK && position_equal(frame.position, position))
+            return load_body(file, &frame, *offset + FRAME_BYTES, block);
     }
     return true;
 }
 
-bool segment_load(const Segment *segment, Descriptor file, Position position, Block **block)
+bool segment_load(const Segment *segment, Descriptor file, Position position, Block **block,
+                  uint64_t *offset)
 {
     for (unsigned i = 0; i < segment->stretches->len && !*block; i++) {
         const Stretch *stretch = &g_array_index(segment->stretches, Stretch, i);
-        if (stretch_spans(stretch, position) && !load_from(stretch, file, position, block))
+        if (stretch_spans(stretch, position) && !load_from(stretch, file, position, block, offset))
             return false;
     }
     return true;

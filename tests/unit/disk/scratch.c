@@ -147,6 +147,14 @@ void flip_byte(const char *path, off_t offset)
     ck_assert_int_eq(pwrite(file, &byte, 1, offset), 1);
 }
 
+void run_shell(const char *command)
+{
+    int status = 0;
+    char *arguments[] = {"/bin/sh", "-c", (char *)command, NULL};
+    MUST(g_spawn_sync(NULL, arguments, NULL, 0, NULL, NULL, NULL, NULL, &status, &error));
+    EXPECT(status == 0, "%s failed", command);
+}
+
 unsigned count_names(const char *directory)
 {
     g_autoptr(GDir) listing = g_dir_open(directory, 0, NULL);

@@ -50,6 +50,7 @@ void put_file(const char *path, const char *text);
 bool exists(const char *path);
 void remove_path(const char *path);
 void flip_byte(const char *path, off_t offset);
+void run_shell(const char *command);
 unsigned count_names(const char *directory);
 
 // Collects the log from now on.
