@@ -8,6 +8,7 @@ unit_tests = {
   'directory': disk_scratch,
   'journal': disk_scratch,
   'store': disk_bench,
+  'store_heal': disk_bench,
   'store_random': disk_bench,
   'control': ctl,
   'frame': net_samples,

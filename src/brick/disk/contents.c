@@ -136,8 +136,7 @@ bool contents_write(Contents *contents, File *file, uint64_t offset, Bytes data,
 static bool set_length(Descriptor descriptor, File *file, uint64_t length, GError **error)
 {
     file->length = length;
-    return TEMP_FAILURE_RETRY(ftruncate(descriptor, (off_t)length)) == 0 ||
-           fail_file(error, "set the length of", file->id);
+    return truncate_to(descriptor, length) || fail_file(error, "set the length of", file->id);
 }
 
 bool contents_grow(Contents *contents, File *file, uint64_t length, GError **error)

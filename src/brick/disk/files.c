@@ -94,6 +94,11 @@ bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t of
     return true;
 }
 
+bool truncate_to(Descriptor file, uint64_t length)
+{
+    return TEMP_FAILURE_RETRY(ftruncate(file, (off_t)length)) == 0;
+}
+
 static bool change_space(Descriptor file, int mode, Range range)
 {
     return TEMP_FAILURE_RETRY(fallocate(file, mode | FALLOC_FL_KEEP_SIZE, (off_t)range.offset,

@@ -26,6 +26,7 @@ Descriptor open_or_make_directory(Descriptor parent, const char *name); // durab
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
 bool write_at(Descriptor file, Bytes bytes, uint64_t offset);
 bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t offset);
+bool truncate_to(Descriptor file, uint64_t length);
 // Makes `range` read as zeros, as a hole if the filesystem can. The file keeps its length.
 bool clear_range(Descriptor file, Range range);
 // Reserves space, if the filesystem can. The file keeps its length.

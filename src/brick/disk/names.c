@@ -140,10 +140,11 @@ static bool replace(Batch *batch, const Link *from, Link to, Cookie cookie, GErr
 {
     if (to.child && (from->type == S_IFDIR) != (to.type == S_IFDIR))
         return fail(error, EINVAL, "only a directory can replace a directory");
-    to.cookie = cookie;
+    Link arrival = to;
+    arrival.cookie = cookie;
     return prepare_move(batch, from, to.directory, error) &&
            (!to.child || drop_link(batch, &to, error)) && remove_link(batch, from, error) &&
-           add_with_child(batch, to, from, error);
+           add_with_child(batch, arrival, from, error);
 }
 
 bool names_move(Batch *batch, ObjectId directory, const MoveRecord *record, GError **error)

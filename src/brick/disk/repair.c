@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 bool fail_file(GError **error, const char *action, ObjectId id)
 {
@@ -64,7 +63,7 @@ bool repair_remake(Contents *contents, const File *file, GError **error)
     if (!is_old && !objects_make_file(objects, file->id, S_IRUSR | S_IWUSR, &(Look){0}))
         return fail_file(error, "remake", file->id);
     Descriptor descriptor = objects_file(objects, file->id);
-    if (descriptor < 0 || TEMP_FAILURE_RETRY(ftruncate(descriptor, (off_t)file->length)) != 0)
+    if (descriptor < 0 || !truncate_to(descriptor, file->length))
         return fail_file(error, "remake", file->id);
     tree_relink(contents->tree, file->id);
     return want_from(contents, file->id, 0, "is missing", error) &&
@@ -108,8 +107,9 @@ bool repair_length(Contents *contents, const File *file, GError **error)
         return false;
     contents->repairs.need_sync = true;
     struct stat found;
-    if (fstat(descriptor, &found) != 0 ||
-        TEMP_FAILURE_RETRY(ftruncate(descriptor, (off_t)file->length)) != 0)
+    // Twice if it grows, since that frees nothing.
+    if (fstat(descriptor, &found) != 0 || !truncate_to(descriptor, file->length) ||
+        ((uint64_t)found.st_size < file->length && !truncate_to(descriptor, file->length)))
         return fail_file(error, "set the length of", file->id);
     // The page in which it ended may have lost only zeros, and is left to its checksum.
     return (uint64_t)found.st_size >= file->length ||

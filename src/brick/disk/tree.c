@@ -93,18 +93,34 @@ static GArray *names_of(Tree *tree, ObjectId id)
     return links;
 }
 
+static bool stat_name(Tree *tree, const Link *link, struct stat *found)
+{
+    Descriptor holder = places_holder(&tree->places, link);
+    return holder >= 0 && fstatat(holder, link->name.text, found, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+// With any other link it could be another object's file.
+static bool has_only_these_names(Tree *tree, const struct stat *file, const GArray *links)
+{
+    nlink_t count = 0;
+    for (unsigned i = 0; i < links->len && count < file->st_nlink; i++) {
+        struct stat found;
+        count +=
+            stat_name(tree, &g_array_index(links, Link, i), &found) && found.st_ino == file->st_ino;
+    }
+    return count == file->st_nlink;
+}
+
 bool tree_give_back(Tree *tree, ObjectId id)
 {
     g_autoptr(GArray) links = names_of(tree, id);
-    // With more links than this it could be another object's file.
-    nlink_t most_links = tree->adrift ? 1 : links->len;
     for (unsigned i = 0; i < links->len; i++) {
         const Link *link = &g_array_index(links, Link, i);
-        Descriptor holder = places_holder(&tree->places, link);
         struct stat found;
-        if (holder >= 0 && fstatat(holder, link->name.text, &found, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISREG(found.st_mode) && found.st_nlink <= most_links)
-            return objects_take_back(tree->places.objects, id, holder, link->name.text);
+        if (stat_name(tree, link, &found) && S_ISREG(found.st_mode))
+            return has_only_these_names(tree, &found, links) &&
+                   objects_take_back(tree->places.objects, id, places_holder(&tree->places, link),
+                                     link->name.text);
     }
     return false;
 }

@@ -35,6 +35,7 @@ static void emit(Bench *bench, Record record, bool ends_call)
     Block *block = block_begin(bench->position, (Position){0}, record_size(&record));
     block_add(block, &record);
     block_finish(block, ends_call);
+    g_ptr_array_add(bench->history, block);
     g_ptr_array_add(bench->journal, block);
 }
 
@@ -77,7 +78,9 @@ Bench *bench_open(void)
 {
     Bench *bench = g_new0(Bench, 1);
     bench->objects = g_ptr_array_new_with_free_func(object_free);
-    bench->journal = g_ptr_array_new_with_free_func((GDestroyNotify)block_unref);
+    bench->path = BRICK;
+    bench->journal = g_ptr_array_new();
+    bench->history = g_ptr_array_new_with_free_func((GDestroyNotify)block_unref);
     bench->log = capture_log();
     bench_recover(bench);
     bench->position.stream = STREAM;
@@ -90,6 +93,7 @@ void bench_close(Bench *bench)
     store_close(bench->store);
     g_ptr_array_unref(bench->objects);
     g_ptr_array_unref(bench->journal);
+    g_ptr_array_unref(bench->history);
     g_free(bench);
 }
 
@@ -153,7 +157,12 @@ GBytes *bench_query(Bench *bench, Query query)
 
 char *object_path(ObjectId id)
 {
-    return g_strdup_printf(BRICK "/.mwfs/objects/%02x/%016" PRIx64,
+    return object_path_in(BRICK, id);
+}
+
+char *object_path_in(const char *brick_path, ObjectId id)
+{
+    return g_strdup_printf("%s/.mwfs/objects/%02x/%016" PRIx64, brick_path,
                            (unsigned)((id / 256 + (id >> 40)) % 256), id);
 }
 
@@ -221,10 +230,15 @@ void do_link(Bench *bench, Object *directory, const char *name, Object *child)
     touch_directory(bench, directory, true);
 }
 
+static void drop_link(Bench *bench, Object *child)
+{
+    child->attributes.links--;
+    emit_attributes(bench, child, false);
+}
+
 static void drop_name(Bench *bench, Object *directory, Name *name)
 {
-    name->child->attributes.links--;
-    emit_attributes(bench, name->child, false);
+    drop_link(bench, name->child);
     g_ptr_array_remove(directory->names, name);
 }
 
@@ -250,7 +264,11 @@ void do_rename(Bench *bench, Object *from, const char *name, Object *to, const c
     Name *source = find_name(from, name);
     Name *target = find_name(to, new_name);
     Object *moved = source->child;
-    Cookie cookie = exchange ? 0 : add_name(bench, to, new_name, moved);
+    // A mount keeps the cookie of a name that it replaces, but a record need not.
+    bool keeps_cookie = target && bench->counter % 4 > 0;
+    Cookie cookie = exchange       ? 0
+                    : keeps_cookie ? target->cookie
+                                   : add_name(bench, to, new_name, moved);
     bench_emit(bench, (Record){.type = RECORD_MOVE,
                                .id = from->attributes.id,
                                .move = {name, to->attributes.id, new_name, cookie, exchange}});
@@ -259,8 +277,12 @@ void do_rename(Bench *bench, Object *from, const char *name, Object *to, const c
         target->child = moved;
         arrive(bench, source->child, from);
     } else {
-        if (target)
+        if (keeps_cookie) {
+            drop_link(bench, target->child);
+            target->child = moved;
+        } else if (target) {
             drop_name(bench, to, target);
+        }
         g_ptr_array_remove(from->names, source);
     }
     arrive(bench, moved, to);
@@ -347,6 +369,7 @@ void do_resize(Bench *bench, Object *file, uint64_t size)
 void do_punch(Bench *bench, Object *file, Range range)
 {
     emit_range(bench, RECORD_PUNCH, file, range);
+    file->was_punched_past_end |= range_end(range) > file->attributes.size;
     for (uint64_t at = range.offset; at < MIN(range.offset + range.length, file->data->len); at++)
         file->data->data[at] = 0;
     mark_pages(file, range, false);

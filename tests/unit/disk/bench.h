@@ -23,14 +23,17 @@ struct Object {
     Attributes attributes;
     GByteArray *data; // a file's bytes, or a symbolic link's target
     bool pages[MAX_TEST_PAGES];
-    GPtrArray *names; // of Name, by cookie
+    bool was_punched_past_end; // where ext4 frees nothing
+    GPtrArray *names;          // of Name, by cookie
     GHashTable *xattrs;
 };
 
 typedef struct Bench {
+    const char *path;
     Store *store;
     Object *root;
     GPtrArray *objects; // all that are not destroyed, by id
+    GPtrArray *history; // every Block
     GPtrArray *journal; // every Block since the checkpoint
     unsigned applied;   // of those
     Position position;
@@ -55,10 +58,13 @@ void bench_replay(Bench *bench);
 void bench_recover(Bench *bench);
 GBytes *bench_query(Bench *bench, Query query);
 char *object_path(ObjectId id);
+char *object_path_in(const char *brick_path, ObjectId id);
 
 // Applies what is pending. Then the answers, the plain tree and the objects must be as expected,
 // and nothing may have been logged.
 void bench_check(Bench *bench);
+// The comparison alone, for any store that has had all the blocks.
+void bench_compare(const Bench *bench, const char *path, Store *store);
 
 Name *find_name(const Object *directory, const char *text);
 Object *do_make(Bench *bench, Object *directory, const char *name, uint32_t mode);

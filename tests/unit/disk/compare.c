@@ -132,6 +132,16 @@ static void check_look(const struct stat *found, const Attributes *attributes, c
     EXPECT(is_time(found->st_atim, attributes->atime), "%s has the wrong atime", name);
 }
 
+static void check_holes(Descriptor file, const char *name, const struct stat *found,
+                        const Object *object)
+{
+    if (fake_disk.lacks_fallocate || found->st_blksize != PAGE_BYTES ||
+        object->was_punched_past_end)
+        return;
+    for (off_t data = 0; (data = lseek(file, data, SEEK_DATA)) >= 0; data += PAGE_BYTES)
+        EXPECT(object->pages[data / PAGE_BYTES], "%s has no hole at %jd", name, (intmax_t)data);
+}
+
 static void check_shown_data(Descriptor parent, const char *name, const struct stat *found,
                              const Object *object)
 {
@@ -145,6 +155,7 @@ static void check_shown_data(Descriptor parent, const char *name, const struct s
     } else if (S_ISREG(found->st_mode)) {
         g_auto(Descriptor) file = open_file(parent, name, O_RDONLY, 0);
         size = read_at(file, bytes, MAX_TEST_FILE_BYTES, 0);
+        check_holes(file, name, found, object);
     }
     EXPECT(size == object->data->len && (size == 0 || memcmp(bytes, object->data->data, size) == 0),
            "%s has the wrong contents", name);
@@ -192,20 +203,29 @@ static void check_no_leaked_files(const Bench *bench)
         expected += !S_ISDIR(object->attributes.mode) && !is_device(object);
     }
     unsigned found = 0;
-    g_autoptr(GDir) shelves = g_dir_open(BRICK "/.mwfs/objects", 0, NULL);
+    g_autofree char *objects = g_build_filename(bench->path, ".mwfs/objects", NULL);
+    g_autoptr(GDir) shelves = g_dir_open(objects, 0, NULL);
     for (const char *shelf; (shelf = g_dir_read_name(shelves));) {
-        g_autofree char *path = g_build_filename(BRICK "/.mwfs/objects", shelf, NULL);
+        g_autofree char *path = g_build_filename(objects, shelf, NULL);
         found += count_names(path);
     }
     EXPECT(found == expected, "%u object files, not %u", found, expected);
+}
+
+void bench_compare(const Bench *bench, const char *path, Store *store)
+{
+    Bench view = *bench;
+    view.path = path;
+    view.store = store;
+    check_answers(&view);
+    check_shown(AT_FDCWD, path, view.root);
+    if (view.journal->len == 0)
+        check_no_leaked_files(&view);
 }
 
 void bench_check(Bench *bench)
 {
     bench_apply(bench);
     EXPECT(bench->log->len == 0, "%s", bench->log->str);
-    check_answers(bench);
-    check_shown(AT_FDCWD, BRICK, bench->root);
-    if (bench->journal->len == 0)
-        check_no_leaked_files(bench);
+    bench_compare(bench, bench->path, bench->store);
 }
