@@ -1,6 +1,8 @@
 // mwfs-brick: serves one brick over a socket.
 #include "base/log.h"
 #include "base/process.h"
+#include "options.h"
+#include "quantity.h"
 #include "server/server.h"
 
 #include <errno.h>
@@ -9,13 +11,15 @@
 #include <stdlib.h>
 
 #define USAGE                                                                                      \
-    "mwfs-brick --listen ADDRESS [--advertise ADDRESS] [--key FILE | --insecure] DIRECTORY"
+    "mwfs-brick --listen ADDRESS [--advertise ADDRESS] [--key FILE | --insecure] "                 \
+    "[--heal-rate SIZE] DIRECTORY"
 
 typedef struct Command {
     const char *listen;
     const char *advertise;
     const char *key_path;
     bool insecure;
+    uint64_t heal_rate;
     bool only_informs;
     const char *directory;
     Address address;
@@ -30,6 +34,7 @@ static void print_help(void)
          "  --advertise ADDRESS  where other bricks reach it, if not where the mount does\n"
          "  --key FILE           use TLS with this key, from `mwfsctl keygen`\n"
          "  --insecure           use TCP with no key: whoever can connect has all the data\n"
+         "  --heal-rate SIZE     bytes a second for its healing, unless the mount sets a rate\n"
          "  -h, --help           print this\n"
          "  -V, --version        print the version");
 }
@@ -37,13 +42,10 @@ static void print_help(void)
 static bool read_flags(Command *command, int argc, char **argv, GError **error)
 {
     static const struct option flags[] = {
-        {"listen", required_argument, NULL, 'l'},
-        {"advertise", required_argument, NULL, 'a'},
-        {"key", required_argument, NULL, 'k'},
-        {"insecure", no_argument, NULL, 'i'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, 'V'},
-        {0},
+        {"listen", required_argument, NULL, 'l'},    {"advertise", required_argument, NULL, 'a'},
+        {"key", required_argument, NULL, 'k'},       {"insecure", no_argument, NULL, 'i'},
+        {"heal-rate", required_argument, NULL, 'r'}, {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'V'},         {0},
     };
     for (int flag;
          !command->only_informs && (flag = getopt_long(argc, argv, ":hV", flags, NULL)) != -1;) {
@@ -59,6 +61,12 @@ static bool read_flags(Command *command, int argc, char **argv, GError **error)
             break;
         case 'i':
             command->insecure = true;
+            break;
+        case 'r':
+            if (!parse_size(optarg, &command->heal_rate) || command->heal_rate > MAX_HEAL_RATE)
+                return fail(error, EINVAL,
+                            "--heal-rate %s is not valid; give a size from 0 to %s, such as 20M",
+                            optarg, format_size(MAX_HEAL_RATE).text);
             break;
         case 'h':
             print_help();
@@ -114,7 +122,8 @@ static bool serve(const Command *command, GError **error)
     reactor_on_stop_signal(reactor, on_stop, &must_stop);
     g_autofree char *path = g_canonicalize_filename(command->directory, NULL);
     ServerConfig config = {
-        reactor, path, command->address, command->advertise, {key, command->insecure}};
+        reactor,           path, command->address, command->advertise, {key, command->insecure},
+        command->heal_rate};
     Server *server = server_new(&config, error);
     if (server) {
         log_info("serving %s at %s", path, command->listen);

@@ -44,7 +44,7 @@ typedef struct Command {
 static const Command commands[] = {
     {.name = "status",
      .synopsis = "[--json] [--watch] [--wait] [MOUNTPOINT]",
-     .summary = "Show one mount, or all. Exits 0 only if every brick is in service.",
+     .summary = "Show one mount, or all. Exits 0 only if every brick serves and none heals.",
      .run = command_status,
      .flags = {FLAG_JSON, FLAG_WATCH, FLAG_WAIT},
      .path = "MOUNTPOINT",

@@ -78,6 +78,10 @@ const Option option_table[OPTION_COUNT] = {
         .name = "timeout", .argument = "TIME",
         FIELD(VALUE_TIME, replica.timeout), RANGE(0, MAX_TIME), .initial = 60 * SECOND,
         .meaning = "the wait for enough bricks; 0 is for ever"},
+    [OPTION_HEAL_RATE] = {
+        .name = "heal-rate", .argument = "SIZE",
+        FIELD(VALUE_SIZE, replica.heal_rate), RANGE(0, MAX_HEAL_RATE),
+        .meaning = "bytes a second for a heal; 0 sets no limit"},
     [OPTION_KEY] = {
         .name = "key", .argument = "FILE",
         FIELD(VALUE_PATH, key_path),

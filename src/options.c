@@ -10,6 +10,7 @@
 #include <sys/mount.h>
 
 #define SPACES " \t\r\n"
+#define MAP_DIGIT_BITS 4
 #define HELP_NAME_COLUMNS 22
 
 static Quantity format_count(uint64_t count)
@@ -212,8 +213,18 @@ unsigned options_bricks_needed(const Options *options)
     return MAX(MAX(for_routes, for_confirms), bricks_in_map(replica->map));
 }
 
+// The digits of these bricks alone, as if they were numbered from 1.
+static uint64_t close_gaps(uint64_t map, BrickSet numbers)
+{
+    uint64_t dense = 0;
+    unsigned digits = 0;
+    FOR_EACH_BRICK (brick, numbers)
+        dense |= (map >> (MAP_DIGIT_BITS * (brick - 1)) & 0xf) << (MAP_DIGIT_BITS * digits++);
+    return dense;
+}
+
 // A default gives way to whatever was asked for.
-static void derive_defaults(Options *options)
+static void derive_defaults(Options *options, BrickSet numbers)
 {
     WbConfig *wb = &options->wb;
     ReplicaConfig *replica = &options->replica;
@@ -228,8 +239,9 @@ static void derive_defaults(Options *options)
     if (!was_given(options, OPTION_MIN_CONFIRMS))
         replica->min_confirms = replica->confirms;
     if (!was_given(options, OPTION_MULTI_WRITE))
-        replica->sequences = MAX(default_sequences(replica->bricks, replica->map),
-                                 MIN(sequences_needed(replica->redundancy), replica->bricks));
+        replica->sequences =
+            MAX(default_sequences(replica->bricks, close_gaps(replica->map, numbers)),
+                MIN(sequences_needed(replica->redundancy), replica->bricks));
 }
 
 static bool check_within_bricks(const Options *options, OptionId id, GError **error)
@@ -244,7 +256,7 @@ static bool check_within_bricks(const Options *options, OptionId id, GError **er
     return true;
 }
 
-static bool check_replica_rules(const Options *options, GError **error)
+static bool check_replica_rules(const Options *options, BrickSet numbers, GError **error)
 {
     const ReplicaConfig *replica = &options->replica;
     if (!check_within_bricks(options, OPTION_MULTI_WRITE, error) ||
@@ -261,11 +273,11 @@ static bool check_replica_rules(const Options *options, GError **error)
                     "it to %u, or use at least %u sequences and bricks",
                     replica->redundancy, replica->sequences, max_redundancy(replica->sequences),
                     sequences_needed(replica->redundancy));
-    if (bricks_in_map(replica->map) > replica->bricks)
+    if (bricks_in_map(replica->map) > g_bit_storage(numbers))
         return fail(error, EINVAL,
                     "map=%s has more digits than the number of bricks, %u; give one digit for each "
                     "brick, the rightmost for brick 1",
-                    format_hex(replica->map).text, replica->bricks);
+                    format_hex(replica->map).text, g_bit_storage(numbers));
     return true;
 }
 
@@ -274,8 +286,13 @@ bool options_resolve(Options *options, unsigned bricks, GError **error)
     if (bricks < 1 || bricks > MAX_BRICKS)
         return fail(error, EINVAL, "a volume cannot have %u bricks; give from 1 to %u", bricks,
                     MAX_BRICKS);
-    options->replica.bricks = bricks;
-    derive_defaults(options);
+    return options_resolve_for(options, brick_set_all(bricks), error);
+}
+
+bool options_resolve_for(Options *options, BrickSet numbers, GError **error)
+{
+    options->replica.bricks = brick_set_size(numbers);
+    derive_defaults(options, numbers);
 
     if (options->wb.commit_buffer_bytes < options->wb.block_bytes)
         return fail(error, EINVAL,
@@ -285,7 +302,7 @@ bool options_resolve(Options *options, unsigned bricks, GError **error)
                     format_size(options->wb.block_bytes).text);
     if (options->key_path && options->insecure)
         return fail(error, EINVAL, "key and insecure exclude each other; give only one");
-    return check_replica_rules(options, error);
+    return check_replica_rules(options, numbers, error);
 }
 
 char *options_for_fuse(const Options *options)

@@ -8,6 +8,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
+#define MAX_HEAL_RATE (64 * GIB)
+
 typedef struct Options {
     WbConfig wb;
     ReplicaConfig replica;
@@ -31,6 +33,8 @@ bool options_parse(Options *options, const char *text, GError **error);
 unsigned options_bricks_needed(const Options *options);
 // Fills in the defaults that depend on N or on other options, and checks the rules between them.
 bool options_resolve(Options *options, unsigned bricks, GError **error);
+// The same for members whose numbers may have gaps.
+bool options_resolve_for(Options *options, BrickSet numbers, GError **error);
 
 // The generic options, in the words that libfuse knows. The caller frees the text.
 char *options_for_fuse(const Options *options);

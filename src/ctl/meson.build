@@ -2,7 +2,7 @@ ctl_deps = [options, transport, ev, libmount]
 ctl = declare_dependency(
   dependencies: ctl_deps,
   link_with: static_library('ctl',
-    'address.c', 'client.c', 'command_keygen.c', 'command_plan.c', 'command_status.c',
+    'address.c', 'advice.c', 'client.c', 'command_keygen.c', 'command_plan.c', 'command_status.c',
     'command_sync.c', 'command_unmount.c', 'json.c', 'listener.c', 'mount_table.c',
     'plan_report.c', 'report.c', 'server.c', 'status_text.c', 'table.c', 'target.c',
     dependencies: ctl_deps))

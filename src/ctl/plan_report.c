@@ -28,9 +28,9 @@ static Outlook outlook_of(const ReplicaConfig *config)
     outlook.mount_copies = outlook.plan.routes[0].entry_count;
     outlook.brick_copies = config->bricks - outlook.mount_copies;
     outlook.out_while_writing = spare_for_writing(config, outlook.ranking);
-    // A mount opens its stream on a majority, and then has to write to it.
-    outlook.out_while_mounting =
-        MIN(config->bricks - majority_of(config->bricks), outlook.out_while_writing);
+    // A mount opens its stream on a majority or on the sole brick, and then has to write to it.
+    unsigned quorum = config->bricks == 2 ? 1 : majority_of(config->bricks);
+    outlook.out_while_mounting = MIN(config->bricks - quorum, outlook.out_while_writing);
     return outlook;
 }
 

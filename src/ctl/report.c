@@ -27,6 +27,31 @@ static const char *address_of(const Report *report, BrickNumber number)
     return NULL;
 }
 
+static uint64_t healed_before(const Report *report, BrickNumber number)
+{
+    return report->healed_before ? report->healed_before[number - 1] : 0;
+}
+
+// A brick in service mends damaged chunks by the same means.
+static json_t *heal_to_json(const Report *report, BrickNumber number)
+{
+    const MemberStatus *member = &report->status.replica.members[number - 1];
+    const Health *health = &member->health;
+    bool is_at_work = member->state == MEMBER_IN_SERVICE || member->state == MEMBER_CATCHING_UP;
+    if (member->state != MEMBER_HEALING && !(is_at_work && health->wanted_bytes > 0))
+        return json_null();
+    uint64_t speed = health->forsaken ? 0 : member->heal_speed;
+    uint64_t done = health->healed_bytes - MIN(healed_before(report, number), health->healed_bytes);
+    json_t *heal = json_object();
+    json_object_set_new(heal, "done_bytes", json_count(done));
+    json_object_set_new(heal, "left_bytes", json_count(health->wanted_bytes));
+    json_object_set_new(heal, "bytes_per_second", json_count(speed));
+    json_object_set_new(heal, "seconds_left",
+                        speed ? json_count(health->wanted_bytes / speed + 1) : json_null());
+    json_object_set_new(heal, "has_source", json_boolean(!health->forsaken));
+    return heal;
+}
+
 static json_t *brick_to_json(const Report *report, BrickNumber number)
 {
     const MemberStatus *member = &report->status.replica.members[number - 1];
@@ -49,15 +74,34 @@ static json_t *brick_to_json(const Report *report, BrickNumber number)
     FOR_EACH_BRICK (other, member->unreachable)
         json_array_append_new(unreachable, json_count(other));
     json_object_set_new(brick, "unreachable", unreachable);
+    json_object_set_new(brick, "heal", heal_to_json(report, number));
+    json_object_set_new(brick, "healed_bytes", json_count(member->health.healed_bytes));
+    json_object_set_new(brick, "wanted_bytes", json_count(member->health.wanted_bytes));
+    json_object_set_new(brick, "doubted", json_boolean(member->health.doubted));
+    json_object_set_new(brick, "sole", json_boolean(member->sole));
     return brick;
 }
 
 static json_t *bricks_to_json(const Report *report)
 {
     json_t *bricks = json_array();
-    FOR_EACH_BRICK (number, brick_set_all(report->options->replica.bricks))
+    FOR_EACH_BRICK (number, report->status.replica.numbers)
         json_array_append_new(bricks, brick_to_json(report, number));
     return bricks;
+}
+
+static json_t *change_to_json(const Report *report)
+{
+    static const char *const steps[] = {
+        [CHANGE_NONE] = "preparing",    [CHANGE_FILLING] = "filling",
+        [CHANGE_DRAINING] = "draining", [CHANGE_SWITCHING] = "switching",
+        [CHANGE_FAILED] = "preparing", // that is of the change before
+    };
+    if (report->change.number == 0)
+        return json_null();
+    return json_pack("{so so ss so}", "number", json_count(report->change.number), "address",
+                     json_printable(report->change.address), "step",
+                     steps[report->status.replica.change], "heal", heal_to_json(report, RECRUIT));
 }
 
 static json_t *refused_to_json(const Report *report)
@@ -113,13 +157,16 @@ static json_t *counters_to_json(const Report *report)
     return counters;
 }
 
-static bool all_in_service(const Report *report)
+// What an outdated SOURCE names beyond the members does no harm.
+static bool is_healthy(const Report *report, size_t refused)
 {
-    FOR_EACH_BRICK (number, brick_set_all(report->options->replica.bricks)) {
-        if (report->status.replica.members[number - 1].state != MEMBER_IN_SERVICE)
+    FOR_EACH_BRICK (number, report->status.replica.numbers) {
+        const MemberStatus *member = &report->status.replica.members[number - 1];
+        if (member->state != MEMBER_IN_SERVICE || member->health.wanted_bytes > 0 ||
+            member->health.doubted || member->sole)
             return false;
     }
-    return true;
+    return report->change.number == 0 && (refused == 0 || report->source_is_outdated);
 }
 
 json_t *report_to_json(const Report *report)
@@ -132,7 +179,7 @@ json_t *report_to_json(const Report *report)
     json_object_set_new(object, "pid", json_integer(getpid()));
     json_object_set_new(object, "version", json_string(MWFS_VERSION));
     json_object_set_new(object, "healthy",
-                        json_boolean(all_in_service(report) && json_array_size(refused) == 0));
+                        json_boolean(is_healthy(report, json_array_size(refused))));
     json_object_set_new(object, "options", options_to_json(report->options));
     json_object_set_new(object, "pending_bytes", json_count(status->pending_bytes));
     json_object_set_new(object, "buffered_bytes", json_count(status->buffered_bytes));
@@ -143,5 +190,8 @@ json_t *report_to_json(const Report *report)
     json_object_set_new(object, "counters", counters_to_json(report));
     json_object_set_new(object, "bricks", bricks_to_json(report));
     json_object_set_new(object, "refused", refused);
+    json_object_set_new(object, "change", change_to_json(report));
+    json_object_set_new(object, "source", json_printable(report->source));
+    json_object_set_new(object, "source_is_outdated", json_boolean(report->source_is_outdated));
     return object;
 }

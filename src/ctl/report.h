@@ -11,12 +11,21 @@ typedef struct SourceBrick {
     const char *refusal; // the cause and the cure, worded to follow "brick ADDRESS "
 } SourceBrick;
 
+typedef struct ChangeReport {
+    BrickNumber number;  // 0 unless a change of members is under way
+    const char *address; // of the new brick; NULL in a removal
+} ChangeReport;
+
 typedef struct Report {
     const char *mount_point;
     const char *volume_id;
     const Options *options;
     const SourceBrick *sources;
     unsigned source_count;
+    const char *source; // as it should be now
+    bool source_is_outdated;
+    ChangeReport change;
+    const uint64_t *healed_before; // for each of BRICK_SLOTS: in heals that are over; may be NULL
     FsStatus status;
     Space space;
     uint64_t fuse_requests; // all that the kernel has sent

@@ -1,6 +1,6 @@
 #include "ctl/status_text.h"
 
-#include "base/log.h"
+#include "ctl/advice.h"
 #include "ctl/json.h"
 #include "ctl/table.h"
 #include "options.h"
@@ -11,30 +11,20 @@
 
 #define OPTIONS_COLUMNS 64
 
-static const struct {
-    const char *state;
-    const char *cure;
-} cures[] = {
-    {"absent", "Bring it back. A brick daemon rejoins by itself; a directory, at the next mount."},
-    {"catching-up", "Wait: `mwfsctl status --wait` returns when it is done."},
-    {"behind", "Its files are out of date: read the volume only through the mount or the others."},
-    {"failed", "Mend its disk or make room on it, then unmount and mount again."},
-    {"fenced", "Unmount here, and use the mount that took the volume over."},
-};
-
-G_GNUC_PRINTF(2, 3) static void add_line(GString *out, const char *format, ...)
+// With every brick in service.
+static const char *verdict_on_all(const json_t *status)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *line = printable_text(text);
-    g_string_append_printf(out, "%s\n", line);
-}
-
-static bool is_in_service(const json_t *brick)
-{
-    return g_str_equal(json_get_text(brick, "state", ""), "in-service");
+    const json_t *bricks = json_object_get(status, "bricks");
+    if (json_is_true(json_object_get(status, "healthy")))
+        return "healthy";
+    for (size_t i = 0; i < json_array_size(bricks); i++)
+        if (lacks_source(json_object_get(json_array_get(bricks, i), "heal")))
+            return "DAMAGED";
+    if (json_is_object(json_object_get(status, "change")))
+        return "CHANGING";
+    bool has_refused = json_array_size(json_object_get(status, "refused")) > 0 &&
+                       !json_is_true(json_object_get(status, "source_is_outdated"));
+    return has_refused ? "DEGRADED" : "HEALING";
 }
 
 static void add_verdict(GString *out, const json_t *status)
@@ -46,7 +36,7 @@ static void add_verdict(GString *out, const json_t *status)
     size_t refused = json_array_size(json_object_get(status, "refused"));
     uint64_t needed = json_get_count(json_object_get(status, "quorum"), "commits");
 
-    const char *verdict = json_is_true(json_object_get(status, "healthy")) ? "healthy" : "DEGRADED";
+    const char *verdict = serving == json_array_size(bricks) ? verdict_on_all(status) : "DEGRADED";
     g_autoptr(GString) detail = g_string_new(NULL);
     if (refused > 0)
         g_string_append_printf(detail, ", %zu refused", refused);
@@ -140,53 +130,6 @@ static void add_bricks(GString *out, const json_t *status)
     table_render(table, out);
 }
 
-// Each pair once, whichever of the two has noticed.
-static void add_broken_links(GString *out, const json_t *status)
-{
-    const json_t *bricks = json_object_get(status, "bricks");
-    BrickSet broken[MAX_BRICKS + 1] = {0};
-    for (size_t i = 0; i < MIN(json_array_size(bricks), MAX_BRICKS); i++) {
-        const json_t *brick = json_array_get(bricks, i);
-        const json_t *others = json_object_get(brick, "unreachable");
-        for (size_t k = 0; is_in_service(brick) && k < json_array_size(others); k++) {
-            size_t other = (size_t)json_integer_value(json_array_get(others, k));
-            if (other >= 1 && other <= MAX_BRICKS)
-                broken[MIN(i + 1, other)] |= brick_bit((BrickNumber)MAX(i + 1, other));
-        }
-    }
-
-    FOR_EACH_BRICK (brick, brick_set_all(MAX_BRICKS)) {
-        FOR_EACH_BRICK (other, broken[brick]) {
-            add_line(
-                out,
-                "  Bricks %u and %u cannot reach each other, so the mount sends an extra copy.",
-                brick, other);
-        }
-    }
-}
-
-static void add_advice(GString *out, const json_t *status)
-{
-    const json_t *bricks = json_object_get(status, "bricks");
-    for (size_t i = 0; i < json_array_size(bricks); i++) {
-        const json_t *brick = json_array_get(bricks, i);
-        if (is_in_service(brick))
-            continue;
-        add_line(out, "  Brick %" PRIu64 " is out: %s", json_get_count(brick, "number"),
-                 json_get_text(brick, "reason", "?"));
-        for (size_t k = 0; k < G_N_ELEMENTS(cures); k++) {
-            if (g_str_equal(json_get_text(brick, "state", ""), cures[k].state))
-                add_line(out, "    %s", cures[k].cure);
-        }
-    }
-    const json_t *refused = json_object_get(status, "refused");
-    for (size_t i = 0; i < json_array_size(refused); i++) {
-        const json_t *source = json_array_get(refused, i);
-        add_line(out, "  Refused: brick %s %s", json_get_text(source, "address", "?"),
-                 json_get_text(source, "reason", "?"));
-    }
-}
-
 char *status_to_text(const json_t *status)
 {
     GString *out = g_string_new(NULL);
@@ -194,10 +137,9 @@ char *status_to_text(const json_t *status)
     add_summary(out, status);
     g_string_append_c(out, '\n');
     add_bricks(out, status);
-    add_broken_links(out, status);
-    if (!json_is_true(json_object_get(status, "healthy"))) {
-        g_string_append_c(out, '\n');
-        add_advice(out, status);
-    }
+    g_autoptr(GString) advice = g_string_new(NULL);
+    add_advice(advice, status);
+    if (advice->len > 0)
+        g_string_append_printf(out, "\n%s", advice->str);
     return g_string_free(out, FALSE);
 }

@@ -23,7 +23,8 @@ static bool start_brick(ServedBrick *served, GError **error)
     g_autoptr(GError) cause = NULL;
     served->lock = directory_lock(served->path, note, &holder, &cause);
     if (served->lock >= 0) {
-        BrickConfig config = {.identity = *identity, .links = served->links};
+        BrickConfig config = {
+            .identity = *identity, .heal_rate = served->heal_rate, .links = served->links};
         served->hosted = hosted_brick_open(served->reactor, served->path, config, &cause);
     }
     if (!served->hosted) {

@@ -10,6 +10,7 @@ typedef struct ServedBrick {
     Reactor *reactor;
     const char *path;
     Trust trust;
+    uint64_t heal_rate;
     Links links; // what the brick sends with
     Presence presence;
     int lock;

@@ -266,6 +266,7 @@ Server *server_new(const ServerConfig *config, GError **error)
         .served = {.reactor = config->reactor,
                    .path = config->path,
                    .trust = config->trust,
+                   .heal_rate = config->heal_rate,
                    .links = {send_to_peer, server, health_of_peer},
                    .lock = -1,
                    .marker = -1},

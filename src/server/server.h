@@ -12,6 +12,7 @@ typedef struct ServerConfig {
     Address address;
     const char *advertised; // NULL if other bricks reach it as the mount does
     Trust trust;
+    uint64_t heal_rate;
 } ServerConfig;
 
 Server *server_new(const ServerConfig *config, GError **error);

@@ -106,7 +106,10 @@ START_TEST(the_manual_names_each_json_field)
     g_autofree char *section = part_of(manual, "\n.Sh JSON OUTPUT\n", "\n.Sh ");
     Options options = options_default();
     ck_assert(options_resolve(&options, 3, NULL));
-    g_autoptr(json_t) status = report_to_json(&(Report){.options = &options});
+    Report report = {.options = &options,
+                     .change.number = 1,
+                     .status.replica = {.numbers = 1, .members = {{.state = MEMBER_HEALING}}}};
+    g_autoptr(json_t) status = report_to_json(&report);
     g_autoptr(json_t) plan = plan_to_json(&options);
     assert_has_keys(section, status);
     assert_has_keys(section, plan);

@@ -42,7 +42,7 @@ START_TEST(the_defaults_are_the_documented_ones)
     ck_assert_str_eq(text, "window=1M,flush-behind=on,close-wait=off,multi-write=3,confirms=1,"
                            "min-confirms=1,redundancy=1,block-size=128K,chain=on,map=0,"
                            "commit-buffer=64M,commit-interval=1s,brick-timeout=3s,"
-                           "lease-timeout=10s,timeout=1min");
+                           "lease-timeout=10s,timeout=1min,heal-rate=0");
 }
 END_TEST
 

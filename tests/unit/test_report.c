@@ -34,6 +34,7 @@ static Report healthy_report(void)
         .commits = 2,
         .commit_requests = 11,
         .blocks_resent = 12,
+        .numbers = brick_set_all(3),
         .members =
             {{.rank = 2, .latency = 1500000, .durable = 39, .applied = 38, .bytes_sent = MIB},
              {.rank = 1, .latency = 250000, .durable = 38, .applied = 30},
@@ -45,6 +46,7 @@ static Report healthy_report(void)
         .options = &options,
         .sources = sources,
         .source_count = 3,
+        .source = "/a,/b,/c",
         .status = {.pending_bytes = 512 * KIB,
                    .buffered_bytes = 3 * MIB / 2,
                    .waiting_calls = 5,
@@ -76,7 +78,7 @@ START_TEST(a_broken_pair_is_named_once)
     report.status.replica.members[2].unreachable = brick_bit(1);
     assert_text(
         &report,
-        "*/c\n  Bricks 1 and 3 cannot reach each other, so the mount sends an extra copy.\n");
+        "*/c\n\n  Bricks 1 and 3 cannot reach each other, so the mount sends an extra copy.\n");
 }
 END_TEST
 
@@ -87,6 +89,12 @@ START_TEST(the_json_keeps_its_names)
     ck_assert_uint_eq(json_get_count(status, "pid"), (uint64_t)getpid());
     ck_assert_str_eq(json_get_text(status, "version", ""), MWFS_VERSION);
     ck_assert_uint_eq(json_get_count(json_object_get(status, "options"), "confirms"), 2);
+    assert_json(json_array_get(json_object_get(status, "bricks"), 0),
+                "{'number':1,'address':'/a','state':'in-service','reason':null,'rank':2,"
+                "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576,"
+                "'unreachable':[],'heal':null,'healed_bytes':0,'wanted_bytes':0,'doubted':false,"
+                "'sole':false}");
+    json_object_del(status, "bricks");
     json_object_del(status, "pid");
     json_object_del(status, "version");
     json_object_del(status, "options");
@@ -99,13 +107,7 @@ START_TEST(the_json_keeps_its_names)
         "'space':{'total_bytes':8589934592,'free_bytes':1073741824,'total_inodes':90,"
         "'free_inodes':80},"
         "'counters':{'fuse_requests':100,'fuse_writes':60,'commit_requests':11,'blocks_resent':12},"
-        "'bricks':[{'number':1,'address':'/a','state':'in-service','reason':null,'rank':2,"
-        "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576,'unreachable':[]},"
-        "{'number':2,'address':'/b','state':'in-service','reason':null,'rank':1,"
-        "'latency_seconds':0.00025,'durable':38,'applied':30,'sent_bytes':0,'unreachable':[]},"
-        "{'number':3,'address':'/c','state':'in-service','reason':null,'rank':3,"
-        "'latency_seconds':null,'durable':0,'applied':37,'sent_bytes':0,'unreachable':[]}],'"
-        "refused':[]}");
+        "'refused':[],'change':null,'source':'/a,/b,/c','source_is_outdated':false}");
 }
 END_TEST
 
@@ -120,7 +122,7 @@ START_TEST(the_text_has_a_verdict_then_fill_options_and_bricks)
                          "  bricks needed  2 to confirm, 2 to commit\n"
                          "  free space     1G of 8G\n"
                          "  volume         v-1, stream 4, pid *\n"
-                         "  options        window=1M * confirms=2 *timeout=1min\n"
+                         "  options        window=1M * confirms=2 *heal-rate=0\n"
                          "\n"
                          "  BRICK  STATE       RANK  LATENCY  LAG  SENT  ADDRESS\n"
                          "  1      in-service  2     1.5ms    0    1M    /a\n"
@@ -135,6 +137,12 @@ static const struct {
 } outages[] = {
     {{.state = MEMBER_ABSENT}, "*  absent  *Brick 2 is out: it cannot be reached*Bring it back*"},
     {{.state = MEMBER_CATCHING_UP}, "*  catching-up  *Brick 2 is out: it is fetching*--wait*"},
+    {{.state = MEMBER_STALLED}, "*  stalled  *Brick 2 is out: its disk hangs*Check its disk*"},
+    {{.state = MEMBER_HEALING}, "*  healing  *is out: it is copying*finding what differs*--wait*"},
+    {{.state = MEMBER_HEALING,
+      .health = {.healed_bytes = GIB, .wanted_bytes = 3 * GIB},
+      .heal_speed = 100 * MIB},
+     "*Progress: 25%, 1G of 4G at 100M/s, 31s left.\n*"},
     {{.state = MEMBER_FAILED, .reason = "No space"}, "*  failed  *is out: No space\n*Mend*"},
     {{.state = MEMBER_FENCED}, "*  fenced  *Brick 2 is out: it serves another*Unmount here*"},
 };
@@ -147,6 +155,51 @@ START_TEST(a_brick_that_is_out_comes_with_a_cause_and_a_cure)
     assert_text(&report, outages[_i].pattern);
     report.status.replica.members[2] = outages[_i].member;
     assert_text(&report, "/mnt/x: CANNOT WRITE, 1 of 3 bricks in service; writing needs 2\n*");
+}
+END_TEST
+
+static const struct {
+    MemberStatus member;
+    const char *pattern;
+} ailments[] = {
+    {{.health.wanted_bytes = MIB}, "*: HEALING, 3 of 3 *Brick 2 serves, and is mending*0 of 1M.\n"},
+    {{.health = {.wanted_bytes = MIB, .forsaken = true}}, "*: DAMAGED, *1M left, which no brick*"},
+    {{.health.doubted = true}, "*: HEALING, *Brick 2 may be an old copy*"},
+    {{.sole = true}, "*: HEALING, *Brick 2 is sole*"},
+};
+
+START_TEST(a_brick_in_service_may_still_spoil_the_verdict)
+{
+    Report report = healthy_report();
+    report.status.replica.members[1] = ailments[_i].member;
+    assert_text(&report, ailments[_i].pattern);
+}
+END_TEST
+
+START_TEST(a_change_shows_the_progress_of_its_own_heal)
+{
+    Report report = healthy_report();
+    uint64_t healed_before[BRICK_SLOTS] = {[RECRUIT - 1] = MIB};
+    report.healed_before = healed_before;
+    report.change = (ChangeReport){2, "/d"};
+    report.status.replica.change = CHANGE_FILLING;
+    report.status.replica.members[RECRUIT - 1] = (MemberStatus){
+        .state = MEMBER_HEALING, .health = {.healed_bytes = 2 * MIB, .wanted_bytes = MIB}};
+    assert_text(&report, "*: CHANGING, *\n  /d is becoming brick 2; filling: 50%, 1M of 2M.\n");
+}
+END_TEST
+
+START_TEST(a_removed_brick_that_source_still_names_leaves_a_gap_and_does_no_harm)
+{
+    Report report = healthy_report();
+    report.status.replica.numbers &= ~brick_bit(1);
+    report.status.replica.members[0].state = MEMBER_ABSENT;
+    report.status.replica.members[1].unreachable = brick_bit(3);
+    sources[1] = (SourceBrick){"/a", 0, "has been removed"};
+    report.source = "/b,/c";
+    report.source_is_outdated = true;
+    assert_text(&report, "/mnt/x: healthy, 2 of 2 *ADDRESS\n  2 *Bricks 2 and 3 cannot*"
+                         "/a has been removed\n*should now be /b,/c\n");
 }
 END_TEST
 
@@ -196,7 +249,7 @@ static const struct {
 } outlooks[] = {
     {1, "", "{'mount':1,'bricks':0}", "{'writing':0,'mounting':0,'confirmed':0,'committed':0}"},
     {2, "confirms=2,min-confirms=1", "{'mount':1,'bricks':1}",
-     "{'writing':1,'mounting':0,'confirmed':1,'committed':1}"},
+     "{'writing':1,'mounting':1,'confirmed':1,'committed':1}"},
     {3, "multi-write=0", "{'mount':3,'bricks':0}",
      "{'writing':1,'mounting':1,'confirmed':0,'committed':1}"},
     {7, "multi-write=3,redundancy=2,confirms=5", "{'mount':2,'bricks':5}",
@@ -239,6 +292,10 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, the_text_has_a_verdict_then_fill_options_and_bricks);
     tcase_add_loop_test(tests, a_brick_that_is_out_comes_with_a_cause_and_a_cure, 0,
                         G_N_ELEMENTS(outages));
+    tcase_add_loop_test(tests, a_brick_in_service_may_still_spoil_the_verdict, 0,
+                        G_N_ELEMENTS(ailments));
+    tcase_add_test(tests, a_change_shows_the_progress_of_its_own_heal);
+    tcase_add_test(tests, a_removed_brick_that_source_still_names_leaves_a_gap_and_does_no_harm);
     tcase_add_test(tests, a_refused_brick_spoils_the_verdict_and_any_name_stays_text);
     tcase_add_test(tests, a_member_that_source_leaves_out_has_no_address);
     tcase_add_test(tests, a_status_of_another_shape_is_still_shown);

@@ -1,0 +1,154 @@
+#include "ctl/advice.h"
+
+#include "base/log.h"
+#include "quantity.h"
+#include "wire/ids.h"
+
+#include <inttypes.h>
+
+#define WAIT_CURE "Wait: `mwfsctl status --wait` returns when it is done."
+
+static const struct {
+    const char *state;
+    const char *cure;
+} cures[] = {
+    {"absent", "Bring it back, and it rejoins by itself; or use `mwfsctl replace-brick`."},
+    {"catching-up", WAIT_CURE},
+    {"healing", WAIT_CURE},
+    {"stalled", "Check its disk. It rejoins by itself once that answers."},
+    {"failed", "Mend its disk, then mount that again or restart its daemon; or replace it."},
+    {"fenced", "Unmount here, and use the mount that took the volume over."},
+};
+
+void add_line(GString *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *line = printable_text(text);
+    g_string_append_printf(out, "%s\n", line);
+}
+
+bool is_in_service(const json_t *brick)
+{
+    return g_str_equal(json_get_text(brick, "state", ""), "in-service");
+}
+
+bool lacks_source(const json_t *heal)
+{
+    return json_is_false(json_object_get(heal, "has_source"));
+}
+
+char *describe_heal(const json_t *heal)
+{
+    uint64_t done = json_get_count(heal, "done_bytes");
+    uint64_t left = json_get_count(heal, "left_bytes");
+    uint64_t seconds = MIN(json_get_count(heal, "seconds_left"), (uint64_t)(NEVER / SECOND));
+    if (left == 0)
+        return g_strdup_printf("finding what differs, %s so far", format_rough_size(done).text);
+    if (lacks_source(heal))
+        return g_strdup_printf("%s left, which no brick within reach has",
+                               format_rough_size(left).text);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%u%%, %s of %s", (unsigned)(100 * (double)done / (double)(done + left)),
+                    format_rough_size(done).text, format_rough_size(done + left).text);
+    if (seconds > 0)
+        g_string_append_printf(text, " at %s/s, %s left",
+                               format_rough_size(json_get_count(heal, "bytes_per_second")).text,
+                               format_rough_time(seconds * SECOND).text);
+    return g_string_free(text, FALSE);
+}
+
+char *describe_change_step(const json_t *change)
+{
+    const char *step = json_get_text(change, "step", "?");
+    const json_t *heal = json_object_get(change, "heal");
+    g_autofree char *progress = json_is_object(heal) ? describe_heal(heal) : NULL;
+    return g_strjoin(": ", step, progress, NULL);
+}
+
+// Each pair once, whichever of the two has noticed.
+static void add_broken_links(GString *out, const json_t *status)
+{
+    const json_t *bricks = json_object_get(status, "bricks");
+    BrickSet broken[MAX_BRICKS + 1] = {0};
+    for (size_t i = 0; i < MIN(json_array_size(bricks), MAX_BRICKS); i++) {
+        const json_t *brick = json_array_get(bricks, i);
+        uint64_t number = json_get_count(brick, "number");
+        const json_t *others = json_object_get(brick, "unreachable");
+        for (size_t k = 0; is_in_service(brick) && k < json_array_size(others); k++) {
+            size_t other = (size_t)json_integer_value(json_array_get(others, k));
+            if (MIN(number, other) >= 1 && MAX(number, other) <= MAX_BRICKS)
+                broken[MIN(number, other)] |= brick_bit((BrickNumber)MAX(number, other));
+        }
+    }
+
+    FOR_EACH_BRICK (brick, brick_set_all(MAX_BRICKS)) {
+        FOR_EACH_BRICK (other, broken[brick]) {
+            add_line(
+                out,
+                "  Bricks %u and %u cannot reach each other, so the mount sends an extra copy.",
+                brick, other);
+        }
+    }
+}
+
+static void add_brick_advice(GString *out, const json_t *brick)
+{
+    uint64_t number = json_get_count(brick, "number");
+    const json_t *heal = json_object_get(brick, "heal");
+    g_autofree char *progress = json_is_object(heal) ? describe_heal(heal) : NULL;
+    if (!is_in_service(brick))
+        add_line(out, "  Brick %" PRIu64 " is out: %s", number,
+                 json_get_text(brick, "reason", "?"));
+    else if (progress)
+        add_line(out, "  Brick %" PRIu64 " serves, and is mending damaged data.", number);
+    if (progress)
+        add_line(out, "    Progress: %s.", progress);
+
+    if (lacks_source(heal))
+        add_line(out, "    Bring the other bricks back, or write the damaged files anew.");
+    for (size_t i = 0; i < G_N_ELEMENTS(cures) && !lacks_source(heal); i++)
+        if (g_str_equal(json_get_text(brick, "state", ""), cures[i].state))
+            add_line(out, "    %s", cures[i].cure);
+
+    if (json_is_true(json_object_get(brick, "doubted")))
+        add_line(out,
+                 "  Brick %" PRIu64 " may be an old copy, and has no vote until it has caught up.",
+                 number);
+    if (json_is_true(json_object_get(brick, "sole")))
+        add_line(out,
+                 "  Brick %" PRIu64 " is sole: only it has all changes, and it can mount alone.",
+                 number);
+}
+
+static void add_change(GString *out, const json_t *change)
+{
+    uint64_t number = json_get_count(change, "number");
+    const char *address = json_get_text(change, "address", NULL);
+    g_autofree char *step = describe_change_step(change);
+    if (address)
+        add_line(out, "  %s is becoming brick %" PRIu64 "; %s.", address, number, step);
+    else
+        add_line(out, "  Brick %" PRIu64 " is being removed; %s.", number, step);
+}
+
+void add_advice(GString *out, const json_t *status)
+{
+    add_broken_links(out, status);
+    const json_t *bricks = json_object_get(status, "bricks");
+    for (size_t i = 0; i < json_array_size(bricks); i++)
+        add_brick_advice(out, json_array_get(bricks, i));
+    if (json_is_object(json_object_get(status, "change")))
+        add_change(out, json_object_get(status, "change"));
+    const json_t *refused = json_object_get(status, "refused");
+    for (size_t i = 0; i < json_array_size(refused); i++) {
+        const json_t *source = json_array_get(refused, i);
+        add_line(out, "  Refused: brick %s %s", json_get_text(source, "address", "?"),
+                 json_get_text(source, "reason", "?"));
+    }
+    if (json_is_true(json_object_get(status, "source_is_outdated")))
+        add_line(out, "  The members have changed. SOURCE, also in fstab, should now be %s",
+                 json_get_text(status, "source", "?"));
+}
