@@ -73,10 +73,14 @@ static void apply_batch(Brick *brick, BlockNumber limit)
 
 void checkpoint(Brick *brick)
 {
+    // The start of a stream may have been checkpointed before the ledger had that stream.
+    Position position = applied_position(brick);
+    if (position_within(position, brick->applying.checkpoint))
+        position = brick->applying.checkpoint;
     brick->applying.checkpoint_due = NEVER;
     brick->applying.bytes_since_checkpoint = 0;
     submit(brick, (Job){.type = JOB_CHECKPOINT,
-                        .position = applied_position(brick),
+                        .position = position,
                         .kept = brick->kept,
                         .completes_copy = has_all_it_can_get(brick)});
 }

@@ -104,15 +104,17 @@ static void take_sole_turn(Brick *brick, uint64_t turn)
 
 void on_commit(Brick *brick, PeerId from, const Message *request)
 {
+    const Commit *commit = &request->commit;
+    // Also from a later stream: the round shows the mount that this brick has gone back.
+    if (request->stream >= current_stream(brick)->id)
+        brick->round = MAX(brick->round, commit->round);
     if (!stream_is_live(brick, request->stream)) {
         refuse(brick, from, request);
         return;
     }
-    const Commit *commit = &request->commit;
     Syncing *syncing = &brick->syncing;
     brick->mount = from;
     brick->following.fed_at = now_of(brick);
-    brick->round = MAX(brick->round, commit->round);
     take_sole_turn(brick, commit->sole_turn);
     note_marks(brick, commit->marks);
     want_durable(brick, commit->through);

@@ -37,8 +37,8 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
         if (wb_wait(fs->wb, &call->progress.waiter, wb_last_block(fs->wb), STAGE_RELEASED))
             return WAIT;
     }
-    // Bricks that are out of service report no space, and freeing some would not help.
-    return replica_can_commit(fs->replica) ? ENOSPC : EIO;
+    // With no brick in service there is no space to speak of, and freeing some would not help.
+    return space.total_bytes > 0 ? ENOSPC : EIO;
 }
 
 void cap_buffer_to_disks(Fs *fs)

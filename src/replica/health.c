@@ -194,6 +194,8 @@ void order_catch_up(Replica *replica, BrickNumber brick)
     bool needs_peer = member->state == MEMBER_CATCHING_UP ||
                       (is_open && (replica->routed & brick_bit(brick)) &&
                        member->progress.applied < replica->positions.released);
+    if (member->state == MEMBER_FAILED)
+        send_to(replica, brick, &(Message){.type = MESSAGE_HELLO});
     if (!needs_peer)
         return;
     CatchUp order = {.heal_rate = replica->config.heal_rate};

@@ -143,11 +143,14 @@ static void give_up_for_lack_of_bricks(Replica *replica)
     give_up(replica, reason);
 }
 
+// A daemon whose disk has failed may yet be restarted.
 static bool is_hopeless(Replica *replica)
 {
     BrickSet sound = 0;
     FOR_EACH_BRICK (brick, replica->numbers)
-        sound |= member_of(replica, brick)->state != MEMBER_FAILED ? brick_bit(brick) : 0;
+        if (member_of(replica, brick)->state != MEMBER_FAILED ||
+            links_health(replica->links, brick).remote)
+            sound |= brick_bit(brick);
     if (replica->config.bricks == 2 && (sound & ~replica->in_service))
         return false; // the one that is yet to answer may be sole
     return brick_set_size(sound) < majority_of(replica->config.bricks);

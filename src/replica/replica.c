@@ -132,10 +132,13 @@ static void receive_from_member(Replica *replica, BrickNumber from, const Messag
 
 void replica_receive(Replica *replica, BrickNumber from, const Message *message)
 {
-    MemberState state = member_of(replica, from)->state;
+    MemberState *state = &member_of(replica, from)->state;
+    // It has restarted, too quickly for its link to be seen down.
+    if (*state == MEMBER_FAILED && message->type == MESSAGE_WELCOME && !message->relay)
+        *state = MEMBER_CATCHING_UP;
     if (message->relay)
         pass_between(replica, from, message);
-    else if (state == MEMBER_IN_SERVICE || state == MEMBER_CATCHING_UP)
+    else if (*state == MEMBER_IN_SERVICE || *state == MEMBER_CATCHING_UP)
         receive_from_member(replica, from, message);
     advance(replica);
 }

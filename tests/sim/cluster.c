@@ -1,10 +1,11 @@
 #include "cluster.h"
 
 #include "brick/brick.h"
+#include "cluster_links.h"
 
 BrickSet cluster_bricks(const Cluster *cluster)
 {
-    return brick_set_all(cluster->config.replica.bricks);
+    return brick_set_all(cluster->host_count);
 }
 
 FakeDisk *cluster_disk(const Cluster *cluster, BrickNumber brick)
@@ -12,40 +13,10 @@ FakeDisk *cluster_disk(const Cluster *cluster, BrickNumber brick)
     return cluster->hosts[brick - 1].disk;
 }
 
-static bool is_inside_mount(const Cluster *cluster, BrickNumber brick)
-{
-    return cluster->config.inside_mount & brick_bit(brick);
-}
-
-static LinkHealth health_from_mount(void *context, PeerId to)
-{
-    const Mount *mount = context;
-    const Cluster *cluster = mount->cluster;
-    const Host *host = &cluster->hosts[to - 1];
-    if (is_inside_mount(cluster, to))
-        return (LinkHealth){0};
-    LinkHealth link = network_link_health(cluster->network, mount->peer, to);
-    link.down = !host->brick || host->cut_from_mounts || !(mount->reachable & brick_bit(to));
-    return link;
-}
-
-static LinkHealth health_from_brick(void *context, PeerId to)
-{
-    const Host *host = context;
-    const Cluster *cluster = host->cluster;
-    if (to >= FIRST_MOUNT_PEER)
-        return health_from_mount(cluster->mounts->pdata[to - FIRST_MOUNT_PEER], host->number);
-    if (is_inside_mount(cluster, host->number) && is_inside_mount(cluster, to))
-        return (LinkHealth){0};
-    LinkHealth link = network_link_health(cluster->network, host->number, to);
-    link.down = !cluster->hosts[to - 1].brick || (host->cut_from & brick_bit(to));
-    return link;
-}
-
 static void tell_mount_of_links(void *context)
 {
     Mount *mount = context;
-    if (mount->fs)
+    if (mount->fs && !mount->frozen)
         fs_links_changed(mount->fs);
 }
 
@@ -54,116 +25,6 @@ static void tell_brick_of_links(void *context)
     Host *host = context;
     if (host->brick)
         brick_links_changed(host->brick);
-}
-
-// The news is an event of its own, so it never reaches the core from inside the core.
-static void reset_link(Cluster *cluster, BrickNumber brick, PeerId peer, Timer *news)
-{
-    network_drop_between(cluster->network, brick, peer);
-    timer_set(cluster->world, news, cluster->world->clock.steady);
-}
-
-static void reset_mount_links(Cluster *cluster, BrickNumber brick)
-{
-    for (unsigned i = 0; i < cluster->mounts->len && !is_inside_mount(cluster, brick); i++) {
-        Mount *mount = cluster->mounts->pdata[i];
-        if (mount->fs && (mount->reachable & brick_bit(brick)))
-            reset_link(cluster, brick, mount->peer, &mount->link_news);
-    }
-}
-
-static void reset_all_links(Cluster *cluster, BrickNumber brick)
-{
-    reset_mount_links(cluster, brick);
-    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick)) {
-        if (!is_inside_mount(cluster, brick) || !is_inside_mount(cluster, other))
-            reset_link(cluster, brick, other, &cluster->hosts[other - 1].link_news);
-    }
-}
-
-static void cut_end(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut)
-{
-    Host *host = &cluster->hosts[brick - 1];
-    host->cut_from = cut ? host->cut_from | brick_bit(other) : host->cut_from & ~brick_bit(other);
-    reset_link(cluster, brick, other, &host->link_news);
-}
-
-void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut)
-{
-    g_assert(!is_inside_mount(cluster, brick) && brick != other);
-    TRACE(cluster->world, "the link from %u to %u is %s", brick, other, cut ? "cut" : "mended");
-    if (other != EVERY_MOUNT) {
-        cut_end(cluster, brick, other, cut);
-        cut_end(cluster, other, brick, cut);
-        return;
-    }
-    cluster->hosts[brick - 1].cut_from_mounts = cut;
-    reset_mount_links(cluster, brick);
-    if (cut)
-        monitor_lost(cluster->monitor, brick);
-}
-
-void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut)
-{
-    cluster_cut_link(cluster, brick, EVERY_MOUNT, cut);
-    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick))
-        cluster_cut_link(cluster, brick, other, cut);
-}
-
-void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape)
-{
-    for (unsigned i = 0; i < cluster->mounts->len; i++)
-        network_shape_link(cluster->network, brick, FIRST_MOUNT_PEER + i, shape);
-    FOR_EACH_BRICK (other, cluster_bricks(cluster) & ~brick_bit(brick))
-        network_shape_link(cluster->network, brick, other, shape);
-}
-
-void cluster_connect_mount(Mount *mount, BrickNumber brick)
-{
-    TRACE(mount->cluster->world, "mount %u reaches brick %u", mount->peer, brick);
-    cluster_start_brick(mount->cluster, brick);
-    mount->reachable |= brick_bit(brick);
-    reset_link(mount->cluster, brick, mount->peer, &mount->link_news);
-}
-
-static void deliver(void *context, Envelope envelope)
-{
-    Cluster *cluster = context;
-    const Message *message = envelope.message;
-    if (envelope.to >= FIRST_MOUNT_PEER) {
-        Mount *mount = cluster->mounts->pdata[envelope.to - FIRST_MOUNT_PEER];
-        if (mount->fs && (mount->reachable & brick_bit(envelope.from)))
-            fs_receive(mount->fs, envelope.from, message);
-        return;
-    }
-    Brick *brick = cluster->hosts[envelope.to - 1].brick;
-    if (!brick)
-        return;
-    // A brick inside the mount holds a block only once its disk has it.
-    if (message->block && !(cluster->config.inside_mount & brick_bit(envelope.to)))
-        monitor_held(cluster->monitor, envelope.to, message->block->position);
-    brick_receive(brick, envelope.from, message);
-}
-
-static void send_from_mount(void *context, PeerId to, const Message *message)
-{
-    Mount *mount = context;
-    if (mount->killed)
-        return;
-    REQUIRE(to > 0 && to <= MAX_BRICKS && (mount->reachable & brick_bit(to)),
-            "a mount sends to peer %u, which it has no link to", to);
-    if (message->block)
-        monitor_sent(mount->cluster->monitor, message->block);
-    if (!health_from_mount(mount, to).down)
-        network_send(mount->cluster->network, (Envelope){mount->peer, to, message});
-}
-
-static void send_from_brick(void *context, PeerId to, const Message *message)
-{
-    Host *host = context;
-    monitor_check_reply(host->cluster->monitor, host->number, message);
-    if (!health_from_brick(host, to).down)
-        network_send(host->cluster->network, (Envelope){host->number, to, message});
 }
 
 static void submit_job(void *context, Job *job)
@@ -186,6 +47,20 @@ static void tick_mount(void *context)
     fs_tick(((Mount *)context)->fs);
 }
 
+static void on_brick_members(void *context, const Identity *identity)
+{
+    Host *host = context;
+    host->identity = *identity;
+    timer_set(host->cluster->world, &host->link_news, 0);
+}
+
+static void on_mount_members(void *context, const Members *members)
+{
+    Mount *mount = context;
+    mount->members = *members;
+    timer_set(mount->cluster->world, &mount->link_news, 0);
+}
+
 void cluster_start_brick(Cluster *cluster, BrickNumber number)
 {
     Host *host = &cluster->hosts[number - 1];
@@ -193,12 +68,13 @@ void cluster_start_brick(Cluster *cluster, BrickNumber number)
         return;
     TRACE(cluster->world, "brick %u starts", number);
     BrickConfig config = {
-        .number = number,
-        .brick_count = cluster->config.replica.bricks,
+        .identity = host->identity,
+        .members_changed = on_brick_members,
+        .context = host,
         .inside_mount = cluster->config.inside_mount & brick_bit(number),
         .random_bits = g_rand_int(cluster->world->random),
         .clock = &cluster->world->clock,
-        .links = {.send = send_from_brick, .context = host, .health = health_from_brick},
+        .links = links_of_host(host),
         .disk = {submit_job, host},
     };
     DiskImage image = fake_disk_open(host->disk);
@@ -211,11 +87,11 @@ static void stop_brick(Host *host)
 {
     if (!host->brick)
         return;
-    TRACE(host->cluster->world, "brick %u dies", host->number);
+    TRACE(host->cluster->world, "brick %u dies", host->id);
     fake_disk_crash(host->disk);
     timer_clear(&host->timer);
     g_clear_pointer(&host->brick, brick_free);
-    reset_all_links(host->cluster, host->number);
+    reset_all_links(host->cluster, host->id);
 }
 
 void cluster_crash_brick(Cluster *cluster, BrickNumber number, bool loses_power)
@@ -226,21 +102,43 @@ void cluster_crash_brick(Cluster *cluster, BrickNumber number, bool loses_power)
     monitor_lost(cluster->monitor, number);
 }
 
+void cluster_silence(Cluster *cluster, BrickNumber number, bool silent)
+{
+    cluster->hosts[number - 1].is_silent = silent;
+    if (silent)
+        monitor_lost(cluster->monitor, number);
+}
+
+Mount *cluster_newest_mount(const Cluster *cluster)
+{
+    return cluster->mounts->len ? cluster->mounts->pdata[cluster->mounts->len - 1] : NULL;
+}
+
+// A mount may be given bricks that know only older members.
+static Members members_to_begin_with(const Cluster *cluster)
+{
+    return cluster->hosts[random_between(cluster->world, 0, cluster->host_count - 1)]
+        .identity.members;
+}
+
 Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
 {
     monitor_seal_begins(cluster->monitor);
     FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
-        if (!(reachable & brick_bit(brick)) || cluster->hosts[brick - 1].cut_from_mounts)
+        const Host *host = &cluster->hosts[brick - 1];
+        bool starts = (reachable & brick_bit(brick)) && !host->kept_down;
+        if (starts)
+            cluster_start_brick(cluster, brick);
+        if (!starts || host->cut_from_mounts || host->is_silent || !fake_disk_is_sound(host->disk))
             monitor_lost(cluster->monitor, brick);
     }
-    FOR_EACH_BRICK (brick, reachable)
-        cluster_start_brick(cluster, brick);
 
     Mount *mount = g_new(Mount, 1);
     *mount = (Mount){
         .cluster = cluster,
         .peer = FIRST_MOUNT_PEER + cluster->mounts->len,
         .reachable = reachable,
+        .members = members_to_begin_with(cluster),
         .timer = {.fire = tick_mount, .context = mount},
         .link_news = {.fire = tell_mount_of_links, .context = mount},
     };
@@ -249,13 +147,15 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
     mount->fs = fs_new(&(FsConfig){
         .wb = cluster->config.wb,
         .replica = cluster->config.replica,
-        .reachable = reachable,
+        .members = mount->members,
+        .members_changed = on_mount_members,
+        .context = mount,
         .uid = MOUNT_UID,
         .gid = MOUNT_GID,
         .cache_items = cluster->config.cache_items,
         .token = random_between(cluster->world, 1, UINT64_MAX),
         .clock = &cluster->world->clock,
-        .links = {.send = send_from_mount, .context = mount, .health = health_from_mount},
+        .links = links_of_mount(mount),
     });
     return mount;
 }
@@ -270,19 +170,53 @@ void cluster_kill_mount(Mount *mount)
     timer_clear(&mount->link_news);
     mount->killed = true;
     g_clear_pointer(&mount->fs, fs_free);
-    FOR_EACH_BRICK (brick, cluster->config.inside_mount)
+    FOR_EACH_BRICK (brick, cluster->config.inside_mount & cluster_bricks(cluster))
         stop_brick(&cluster->hosts[brick - 1]);
+}
+
+void cluster_freeze_mount(Mount *mount, bool frozen)
+{
+    Cluster *cluster = mount->cluster;
+    mount->frozen = frozen;
+    (frozen ? network_hold : network_release)(cluster->network, mount->peer);
+    if (mount->fs)
+        timer_set(cluster->world, &mount->link_news, 0);
 }
 
 BrickSet mount_bricks_in_service(const Mount *mount)
 {
     FsStatus status = fs_status(mount->fs);
     BrickSet bricks = 0;
-    FOR_EACH_BRICK (brick, cluster_bricks(mount->cluster)) {
+    FOR_EACH_BRICK (brick, status.replica.numbers) {
         if (status.replica.members[brick - 1].state == MEMBER_IN_SERVICE)
-            bricks |= brick_bit(brick);
+            bricks |= brick_bit(host_of_uuid(&mount->members.ids[brick - 1]));
     }
     return bricks;
+}
+
+static HostId add_host(Cluster *cluster, const Members *members)
+{
+    HostId id = ++cluster->host_count;
+    Host *host = &cluster->hosts[id - 1];
+    *host = (Host){
+        .cluster = cluster,
+        .id = id,
+        .identity = {.id = uuid_of_host(id), .members = *members},
+        .disk = fake_disk_new(cluster->world, cluster->monitor, id, &cluster->config.disk,
+                              return_job, host),
+        .timer = {.fire = tick_brick, .context = host},
+        .link_news = {.fire = tell_brick_of_links, .context = host},
+    };
+    BrickNumber number = members_find(members, &host->identity.id);
+    host->identity.number = number ? number : RECRUIT;
+    return id;
+}
+
+HostId cluster_recruit(Mount *mount)
+{
+    mount->recruit = add_host(mount->cluster, &mount->members);
+    cluster_connect_mount(mount, mount->recruit);
+    return mount->recruit;
 }
 
 Cluster *cluster_new(World *world, const ClusterConfig *config)
@@ -290,19 +224,12 @@ Cluster *cluster_new(World *world, const ClusterConfig *config)
     Cluster *cluster = g_new0(Cluster, 1);
     cluster->world = world;
     cluster->config = *config;
-    cluster->network = network_new(world, config->latency, deliver, cluster);
+    cluster->network = network_new(world, config->latency, deliver_in_cluster, cluster);
     cluster->monitor = monitor_new(&config->replica);
     cluster->mounts = g_ptr_array_new_with_free_func(g_free);
-    FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
-        Host *host = &cluster->hosts[brick - 1];
-        *host = (Host){
-            .cluster = cluster,
-            .number = brick,
-            .disk = fake_disk_new(world, cluster->monitor, brick, &config->disk, return_job, host),
-            .timer = {.fire = tick_brick, .context = host},
-            .link_news = {.fire = tell_brick_of_links, .context = host},
-        };
-    }
+    Members members = first_members(config->replica.bricks);
+    while (cluster->host_count < config->replica.bricks)
+        add_host(cluster, &members);
     return cluster;
 }
 
@@ -327,9 +254,10 @@ void cluster_after_event(Cluster *cluster)
     for (unsigned i = 0; i < cluster->mounts->len; i++) {
         Mount *mount = cluster->mounts->pdata[i];
         if (mount->fs) {
-            FsStatus status = fs_status(mount->fs);
-            monitor_check_status(cluster->monitor, &status.replica);
-            timer_set(cluster->world, &mount->timer, fs_deadline(mount->fs));
+            mount->status = fs_status(mount->fs);
+            monitor_check_status(cluster->monitor, &mount->status.replica);
+            timer_set(cluster->world, &mount->timer,
+                      mount->frozen ? NEVER : fs_deadline(mount->fs));
         }
     }
     FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {

@@ -13,6 +13,7 @@ typedef struct ClusterConfig {
     ReplicaConfig replica;
     unsigned cache_items;
     BrickSet inside_mount; // these start and die with each mount; the others outlive it
+    bool may_damage;       // then no change takes the volume below three bricks
     Span latency;
     DiskConfig disk;
 } ClusterConfig;
@@ -23,19 +24,27 @@ typedef struct Mount {
     Cluster *cluster;
     PeerId peer;
     BrickSet reachable;
-    Fs *fs; // NULL once it is killed
+    Members members;
+    HostId recruit;
+    Fs *fs;          // NULL once it is killed
+    FsStatus status; // after the last event
     bool killed;
+    bool frozen;
     Timer timer;
     Timer link_news;
 } Mount;
 
 typedef struct Host {
     Cluster *cluster;
-    BrickNumber number;
+    HostId id;
+    Identity identity;
+    HostId stranger;     // the last to speak that is not among its members; it is the peer RECRUIT
     struct Brick *brick; // NULL while it is down
+    bool kept_down;      // a new mount does not start it
     FakeDisk *disk;
     BrickSet cut_from;
     bool cut_from_mounts;
+    bool is_silent;
     Timer timer;
     Timer link_news;
 } Host;
@@ -46,7 +55,11 @@ struct Cluster {
     Network *network;
     Monitor *monitor;
     GPtrArray *mounts;      // peer FIRST_MOUNT_PEER + k is at k
-    Host hosts[MAX_BRICKS]; // brick k is at k - 1
+    Host hosts[MAX_BRICKS]; // host k is at k - 1
+    unsigned host_count;
+    BrickSet former_members;
+    HostId damaged;      // the last that was
+    Nanos damaged_until; // up to then, a read may find no good copy within reach
 };
 
 Cluster *cluster_new(World *world, const ClusterConfig *config);
@@ -54,16 +67,24 @@ void cluster_free(Cluster *cluster);
 // To be called after each event: sets the timers, and checks what the mounts claim.
 void cluster_after_event(Cluster *cluster);
 
+// Every host, member or not. Here and below, bricks are named by their hosts.
 BrickSet cluster_bricks(const Cluster *cluster);
 FakeDisk *cluster_disk(const Cluster *cluster, BrickNumber brick);
 
 // Starts any of `reachable` that is down, too.
 Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable);
+// NULL before the first.
+Mount *cluster_newest_mount(const Cluster *cluster);
 // As kill -9.
 void cluster_kill_mount(Mount *mount);
 BrickSet mount_bricks_in_service(const Mount *mount);
 // Gives the mount a link to a remote brick that it has started without, and starts that too.
 void cluster_connect_mount(Mount *mount, BrickNumber brick);
+
+// As SIGSTOP and SIGCONT.
+void cluster_freeze_mount(Mount *mount, bool frozen);
+// Starts an empty brick, as the mount's recruit.
+HostId cluster_recruit(Mount *mount);
 
 // A link is down while it is cut, and while a brick at either end is. What is on it is lost, and
 // both ends are told. `other` is a brick or EVERY_MOUNT. Links within a process cannot be cut.
@@ -74,5 +95,7 @@ void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape);
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut);
 
 void cluster_start_brick(Cluster *cluster, BrickNumber number);
+// Notes that a sealer may not hear from the brick, though its links are up.
+void cluster_silence(Cluster *cluster, BrickNumber number, bool silent);
 // The brick loses its memory, and with `loses_power` some of what is not synced.
 void cluster_crash_brick(Cluster *cluster, BrickNumber number, bool loses_power);

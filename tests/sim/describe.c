@@ -10,15 +10,17 @@ static const char *const record_names[] = {
 };
 
 static const char *const message_names[] = {
-    NAMED(MESSAGE, HELLO),  NAMED(MESSAGE, WELCOME),  NAMED(MESSAGE, OPEN),
-    NAMED(MESSAGE, OPENED), NAMED(MESSAGE, BLOCK),    NAMED(MESSAGE, CONFIRM),
-    NAMED(MESSAGE, COMMIT), NAMED(MESSAGE, PROGRESS), NAMED(MESSAGE, QUERY),
-    NAMED(MESSAGE, ANSWER), NAMED(MESSAGE, FENCE),    NAMED(MESSAGE, FENCED),
-    NAMED(MESSAGE, FETCH),  NAMED(MESSAGE, FETCHED),  NAMED(MESSAGE, COPY),
-    NAMED(MESSAGE, COPIED), NAMED(MESSAGE, ACCEPT),   NAMED(MESSAGE, ACCEPTED),
-    NAMED(MESSAGE, END),    NAMED(MESSAGE, FINISHED), NAMED(MESSAGE, REFUSED),
-    NAMED(MESSAGE, FAILED), NAMED(MESSAGE, CATCH_UP), NAMED(MESSAGE, STUCK),
-    NAMED(MESSAGE, PULL),   NAMED(MESSAGE, PULLED),
+    NAMED(MESSAGE, HELLO),  NAMED(MESSAGE, WELCOME),      NAMED(MESSAGE, OPEN),
+    NAMED(MESSAGE, OPENED), NAMED(MESSAGE, BLOCK),        NAMED(MESSAGE, CONFIRM),
+    NAMED(MESSAGE, COMMIT), NAMED(MESSAGE, PROGRESS),     NAMED(MESSAGE, QUERY),
+    NAMED(MESSAGE, ANSWER), NAMED(MESSAGE, FENCE),        NAMED(MESSAGE, FENCED),
+    NAMED(MESSAGE, FETCH),  NAMED(MESSAGE, FETCHED),      NAMED(MESSAGE, COPY),
+    NAMED(MESSAGE, COPIED), NAMED(MESSAGE, ACCEPT),       NAMED(MESSAGE, ACCEPTED),
+    NAMED(MESSAGE, END),    NAMED(MESSAGE, FINISHED),     NAMED(MESSAGE, REFUSED),
+    NAMED(MESSAGE, FAILED), NAMED(MESSAGE, CATCH_UP),     NAMED(MESSAGE, DISTRUST),
+    NAMED(MESSAGE, VOUCH),  NAMED(MESSAGE, LIST_CHANGES), NAMED(MESSAGE, CHANGES),
+    NAMED(MESSAGE, WANT),   NAMED(MESSAGE, SUPPLY),       NAMED(MESSAGE, PULL),
+    NAMED(MESSAGE, PULLED),
 };
 
 static const char *const query_names[] = {
@@ -59,6 +61,13 @@ static void add_marks(GString *text, Marks marks)
     add(text, "released", marks.released);
 }
 
+static void add_health(GString *text, Health health)
+{
+    add(text, "doubted", health.doubted);
+    add(text, "healing", health.healing);
+    add(text, "wanted", health.wanted_bytes);
+}
+
 static void add_stream_fields(GString *text, const Message *message)
 {
     switch (message->type) {
@@ -77,6 +86,7 @@ static void add_stream_fields(GString *text, const Message *message)
         add(text, "apply", message->commit.apply);
         add(text, "probe", message->commit.probe);
         add(text, "sent", message->commit.sent);
+        add(text, "sole-turn", message->commit.sole_turn);
         add_marks(text, message->commit.marks);
         break;
     case MESSAGE_OPENED:
@@ -85,10 +95,20 @@ static void add_stream_fields(GString *text, const Message *message)
         add(text, "durable", message->progress.durable);
         add(text, "applied", message->progress.applied);
         add_hex(text, "unreachable", message->progress.unreachable);
+        add(text, "sole-turn", message->progress.sole_turn);
+        add_health(text, message->progress.health);
         break;
     case MESSAGE_CATCH_UP:
-        add(text, "source", message->catch_up.source);
         add_marks(text, message->catch_up.marks);
+        break;
+    case MESSAGE_PULL:
+        add(text, "number", message->pull.number);
+        break;
+    case MESSAGE_CHANGES:
+        add(text, "in", message->changes.position.stream);
+        add(text, "at", message->changes.position.block);
+        add(text, "at-end", message->changes.at_end);
+        add(text, "too-old", message->changes.too_old);
         break;
     case MESSAGE_PULLED:
         add(text, "committed", message->pulled.committed);
@@ -115,8 +135,19 @@ static void add_seal_fields(GString *text, const Message *message)
 {
     switch (message->type) {
     case MESSAGE_WELCOME:
-        add(text, "finished", message->welcome.finished.stream);
-        add(text, "newest", message->welcome.newest);
+        add(text, "in", message->standing.stream);
+        add(text, "committed", message->standing.committed);
+        add(text, "held", message->standing.held);
+        add(text, "applied", message->standing.applied);
+        add(text, "ended", message->standing.ended);
+        add(text, "finished", message->standing.finished);
+        add(text, "sole", message->standing.sole);
+        add(text, "no-index", !message->standing.has_index);
+        add_health(text, message->standing.health);
+        break;
+    case MESSAGE_ACCEPT:
+        add(text, "end", message->proposal.end);
+        add(text, "changes", message->proposal.change.number);
         break;
     case MESSAGE_FENCED:
         add(text, "applied", message->fenced.applied);
@@ -126,10 +157,7 @@ static void add_seal_fields(GString *text, const Message *message)
     case MESSAGE_FETCH:
     case MESSAGE_FETCHED:
     case MESSAGE_COPIED:
-    case MESSAGE_ACCEPT:
     case MESSAGE_END:
-    case MESSAGE_STUCK:
-    case MESSAGE_PULL:
         add(text, "number", message->number);
         break;
     case MESSAGE_REFUSED:
@@ -144,6 +172,7 @@ char *describe_message(const Message *message)
 {
     GString *text = g_string_new(message_names[message->type]);
     add(text, "stream", message->stream);
+    add(text, "relay", message->relay);
     add_hex(text, "ballot", message->ballot);
     if (message->block) {
         add(text, "block", message->block->position.block);

@@ -1,7 +1,8 @@
-#include "fake_disk.h"
+#include "fake_disk_state.h"
 
 #include "base/error.h"
 #include "describe.h"
+#include "fake_heal.h"
 
 #include <errno.h>
 
@@ -10,73 +11,59 @@
 static const Span hand_back_time = {MICROSECOND, 50 * MICROSECOND};
 
 static const char *const job_names[JOB_TYPES] = {
-    [JOB_APPEND] = "appends", [JOB_SYNC] = "syncs",       [JOB_LOAD] = "loads",
-    [JOB_TRIM] = "trims",     [JOB_APPLY] = "applies",    [JOB_CHECKPOINT] = "checkpoints",
-    [JOB_QUERY] = "queries",  [JOB_MEASURE] = "measures",
-};
-
-typedef struct Lane {
-    FakeDisk *disk;
-    GQueue jobs;
-    bool first_has_run;
-    bool frozen;
-    Timer timer;
-} Lane;
-
-struct FakeDisk {
-    World *world;
-    Monitor *monitor;
-    BrickNumber brick;
-    DiskConfig config;
-    JobHook *done;
-    void *context;
-    Lane journal_lane;
-    Lane store_lane;
-
-    GQueue synced; // these two are the journal's blocks, oldest first
-    GQueue unsynced;
-    Ledger ledger;
-    FakeStore *store;
-    bool fails_next[JOB_TYPES];
-    uint64_t jobs_run[JOB_TYPES];
+    [JOB_APPEND] = "appends",
+    [JOB_SYNC] = "syncs",
+    [JOB_LOAD] = "loads",
+    [JOB_TRIM] = "trims",
+    [JOB_APPLY] = "applies",
+    [JOB_CHECKPOINT] = "checkpoints",
+    [JOB_QUERY] = "queries",
+    [JOB_MEASURE] = "measures",
+    [JOB_LIST_CHANGES] = "lists changes",
+    [JOB_BEGIN_COPY] = "begins a copy",
+    [JOB_TAKE_CHANGES] = "takes changes",
+    [JOB_ABORT_COPY] = "aborts its copy",
+    [JOB_ADOPT_COPY] = "adopts its copy",
+    [JOB_LIST_WANTED] = "lists wanted pages",
+    [JOB_READ_WANTED] = "reads wanted pages",
+    [JOB_FILL_WANTED] = "fills wanted pages",
 };
 
 static void sync_blocks(FakeDisk *disk)
 {
-    for (Block *block; (block = g_queue_pop_head(&disk->unsynced));) {
-        g_queue_push_tail(&disk->synced, block);
+    for (Block *block; (block = g_queue_pop_head(&disk->platter.unsynced));) {
+        g_queue_push_tail(&disk->platter.synced, block);
         monitor_synced(disk->monitor, disk->brick, block->position);
     }
 }
 
-static Block *load(const GQueue *blocks, Position position)
+static void load(const FakeDisk *disk, const GQueue *blocks, Job *job)
 {
-    for (GList *link = blocks->tail; link; link = link->prev) {
+    for (GList *link = blocks->tail; link && !job->block; link = link->prev) {
         Block *block = link->data;
-        if (block->position.stream == position.stream && block->position.block == position.block)
-            return block_ref(block);
+        job->bytes_after += block->size * disk->config.block_weight;
+        if (position_equal(block->position, job->position))
+            job->block = block_ref(block);
     }
-    return NULL;
 }
 
-static void trim(FakeDisk *disk, Position position, Position kept)
+static void trim(FakeDisk *disk, Position position)
 {
-    REQUIRE(position_within(position, disk->store->checkpoint),
+    REQUIRE(position_within(position, disk->platter.store->checkpoint),
             "brick %u trims its journal to " POSITION_FORMAT ", past its checkpoint", disk->brick,
             POSITION_PARTS(position));
     unsigned most = disk->config.retained_blocks;
     uint64_t to_retain = random_between(disk->world, most / 2, most);
-    for (GList *link = disk->synced.tail, *older; link; link = older) {
+    for (GList *link = disk->platter.synced.tail, *older; link; link = older) {
         older = link->prev;
         Block *block = link->data;
-        bool wanted = !position_within(block->position, kept) && !disk->config.short_of_room;
-        if (wanted || !position_within(block->position, position))
+        if (!position_within(block->position, position))
             continue;
         if (to_retain > 0) {
             to_retain--;
         } else {
             block_unref(block);
-            g_queue_delete_link(&disk->synced, link);
+            g_queue_delete_link(&disk->platter.synced, link);
         }
     }
 }
@@ -84,11 +71,65 @@ static void trim(FakeDisk *disk, Position position, Position kept)
 static Space measure(const FakeDisk *disk)
 {
     uint64_t used = 0;
-    FOR_EACH_ITEM (item, disk->store->volume->nodes)
+    FOR_EACH_ITEM (item, disk->platter.store->index->volume->nodes)
         used += OBJECT_BYTES + node_allocated_bytes(g_tree_node_value(item));
     uint64_t total = disk->config.capacity_bytes;
     REQUIRE(used <= total, "the disk of brick %u is overfull", disk->brick);
     return (Space){.total_bytes = total, .free_bytes = total - used, .filesystem = disk->brick};
+}
+
+static void run_journal_job(FakeDisk *disk, Job *job)
+{
+    Platter *platter = &disk->platter;
+    if (job->type == JOB_APPEND) {
+        g_queue_push_tail(&platter->unsynced, block_ref(job->block));
+        monitor_held(disk->monitor, disk->brick, job->block->position);
+    } else if (job->type == JOB_SYNC) {
+        sync_blocks(disk);
+        platter->ledger = *job->ledger;
+        platter->is_copy = false;
+        monitor_ledger_synced(disk->monitor, disk->brick, &platter->ledger);
+    } else if (job->type == JOB_LOAD) {
+        load(disk, &platter->unsynced, job);
+        load(disk, &platter->synced, job);
+    } else {
+        trim(disk, job->position);
+    }
+}
+
+static bool needs_index(const Job *job)
+{
+    return job->type == JOB_BEGIN_COPY
+               ? !job->afresh
+               : job->type != JOB_MEASURE &&
+                     (job->type < JOB_TAKE_CHANGES || job->type > JOB_ADOPT_COPY);
+}
+
+static void run_store_job(FakeDisk *disk, Job *job)
+{
+    FakeStore *store = disk->platter.store;
+    REQUIRE(!store->copy || !needs_index(job), "disk %u %s during a copy", disk->brick,
+            job_names[job->type]);
+    if (store->is_lost && needs_index(job)) {
+        fail(&job->error, EUCLEAN, "the index is damaged");
+    } else if (job->type == JOB_APPLY) {
+        fake_store_apply(store, job->blocks);
+        job->wants_checkpoint = store->blocks_since_checkpoint >= disk->config.checkpoint_blocks;
+    } else if (job->type == JOB_CHECKPOINT) {
+        fake_store_checkpoint(store, job->position, job->kept);
+    } else if (job->type == JOB_QUERY) {
+        job->answer = fake_store_query(store, job->query);
+        if (!job->answer)
+            fail(&job->error, EIO, "a page fails its checksum");
+    } else if (job->type != JOB_MEASURE) {
+        fake_heal_run(store, job, disk->config.heal_batch);
+    }
+    if (job->type == JOB_ADOPT_COPY)
+        monitor_adopted(disk->monitor, disk->brick, job->position);
+    if (job->type == JOB_APPLY || job->type == JOB_ADOPT_COPY || disk->space.total_bytes == 0)
+        disk->space = measure(disk);
+    job->space = disk->space;
+    job->wanted_bytes = fake_store_wanted_bytes(store);
 }
 
 static void run_job(FakeDisk *disk, Job *job)
@@ -96,42 +137,10 @@ static void run_job(FakeDisk *disk, Job *job)
     if (disk->fails_next[job->type]) {
         disk->fails_next[job->type] = false;
         fail(&job->error, EIO, "the disk has failed");
-        return;
-    }
-    switch (job->type) {
-    case JOB_APPEND:
-        g_queue_push_tail(&disk->unsynced, block_ref(job->block));
-        monitor_held(disk->monitor, disk->brick, job->block->position);
-        break;
-    case JOB_SYNC:
-        sync_blocks(disk);
-        disk->ledger = *job->ledger;
-        monitor_ledger_synced(disk->monitor, disk->brick, &disk->ledger);
-        break;
-    case JOB_LOAD:
-        job->block = load(&disk->unsynced, job->position);
-        if (!job->block)
-            job->block = load(&disk->synced, job->position);
-        break;
-    case JOB_TRIM:
-        trim(disk, job->position, job->kept);
-        break;
-    case JOB_APPLY:
-        fake_store_apply(disk->store, job->blocks);
-        job->wants_checkpoint =
-            disk->store->blocks_since_checkpoint >= disk->config.checkpoint_blocks;
-        job->space = measure(disk);
-        break;
-    case JOB_CHECKPOINT:
-        fake_store_checkpoint(disk->store, job->position);
-        job->space = measure(disk);
-        break;
-    case JOB_QUERY:
-        job->answer = fake_store_query(disk->store, job->query);
-        break;
-    case JOB_MEASURE:
-        job->space = measure(disk);
-        break;
+    } else if (job_is_for_journal(job)) {
+        run_journal_job(disk, job);
+    } else {
+        run_store_job(disk, job);
     }
 }
 
@@ -142,7 +151,7 @@ static Position job_position(const Job *job)
     return job->block ? job->block->position : job->position;
 }
 
-static void schedule(Lane *lane)
+static void schedule(DiskLane *lane)
 {
     FakeDisk *disk = lane->disk;
     const Job *job = g_queue_peek_head(&lane->jobs);
@@ -158,12 +167,16 @@ static void schedule(Lane *lane)
 
 static void advance_lane(void *context)
 {
-    Lane *lane = context;
+    DiskLane *lane = context;
     FakeDisk *disk = lane->disk;
     lane->first_has_run = !lane->first_has_run;
     if (lane->first_has_run) {
         Job *job = g_queue_peek_head(&lane->jobs);
-        run_job(disk, job);
+        if (lane->has_failed)
+            fail(&job->error, EIO, "the disk has failed before");
+        else
+            run_job(disk, job);
+        lane->has_failed |= job->error && !job_failure_is_harmless(job);
         disk->jobs_run[job->type]++;
         TRACE(disk->world, "disk %u %s " POSITION_FORMAT, disk->brick, job_names[job->type],
               POSITION_PARTS(job_position(job)));
@@ -173,16 +186,16 @@ static void advance_lane(void *context)
     schedule(lane);
 }
 
-static void lane_init(Lane *lane, FakeDisk *disk)
+static void lane_init(DiskLane *lane, FakeDisk *disk)
 {
-    *lane = (Lane){.disk = disk, .timer = {.fire = advance_lane, .context = lane}};
+    *lane = (DiskLane){.disk = disk, .timer = {.fire = advance_lane, .context = lane}};
 }
 
-static void lane_clear(Lane *lane)
+static void lane_clear(DiskLane *lane)
 {
     g_queue_clear_full(&lane->jobs, (GDestroyNotify)job_free);
     timer_clear(&lane->timer);
-    lane->first_has_run = false;
+    lane->first_has_run = lane->has_failed = false;
 }
 
 FakeDisk *fake_disk_new(World *world, Monitor *monitor, BrickNumber brick, const DiskConfig *config,
@@ -196,20 +209,27 @@ FakeDisk *fake_disk_new(World *world, Monitor *monitor, BrickNumber brick, const
         .config = *config,
         .done = done,
         .context = context,
-        .store = fake_store_new(),
+        .platter.store = fake_store_new(),
+        .backup.store = fake_store_new(),
     };
     lane_init(&disk->journal_lane, disk);
     lane_init(&disk->store_lane, disk);
     return disk;
 }
 
+void platter_clear(Platter *platter)
+{
+    g_queue_clear_full(&platter->synced, (GDestroyNotify)block_unref);
+    g_queue_clear_full(&platter->unsynced, (GDestroyNotify)block_unref);
+    fake_store_free(platter->store);
+}
+
 void fake_disk_free(FakeDisk *disk)
 {
     lane_clear(&disk->journal_lane);
     lane_clear(&disk->store_lane);
-    g_queue_clear_full(&disk->synced, (GDestroyNotify)block_unref);
-    g_queue_clear_full(&disk->unsynced, (GDestroyNotify)block_unref);
-    fake_store_free(disk->store);
+    platter_clear(&disk->platter);
+    platter_clear(&disk->backup);
     g_free(disk);
 }
 
@@ -217,18 +237,25 @@ DiskImage fake_disk_open(FakeDisk *disk)
 {
     sync_blocks(disk);
     GArray *blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock));
-    for (GList *link = disk->synced.head; link; link = link->next) {
+    for (GList *link = disk->platter.synced.head; link; link = link->next) {
         const Block *block = link->data;
         g_array_append_vals(blocks, &(JournalBlock){block->position, block->ends_call}, 1);
     }
-    return (DiskImage){disk->ledger, disk->store->checkpoint, blocks, disk->config.max_file_bytes};
+    const FakeStore *store = disk->platter.store;
+    disk->space = (Space){0};
+    return (DiskImage){.ledger = disk->platter.ledger,
+                       .checkpoint = store->is_lost ? (Position){0} : store->checkpoint,
+                       .blocks = blocks,
+                       .max_file_bytes = disk->config.max_file_bytes,
+                       .store_is_lost = store->is_lost,
+                       .is_copy = disk->platter.is_copy};
 }
 
 void fake_disk_submit(FakeDisk *disk, Job *job)
 {
     if (job->type == JOB_APPLY)
         monitor_check_apply(disk->monitor, disk->brick, job_position(job));
-    Lane *lane = job_is_for_journal(job) ? &disk->journal_lane : &disk->store_lane;
+    DiskLane *lane = job_is_for_journal(job) ? &disk->journal_lane : &disk->store_lane;
     g_queue_push_tail(&lane->jobs, job);
     schedule(lane);
 }
@@ -237,14 +264,14 @@ void fake_disk_crash(FakeDisk *disk)
 {
     lane_clear(&disk->journal_lane);
     lane_clear(&disk->store_lane);
-    fake_store_crash(disk->store);
+    fake_store_crash(disk->platter.store);
 }
 
 void fake_disk_lose_power(FakeDisk *disk)
 {
-    uint64_t kept = random_between(disk->world, 0, disk->unsynced.length);
-    while (disk->unsynced.length > kept)
-        block_unref(g_queue_pop_tail(&disk->unsynced));
+    uint64_t kept = random_between(disk->world, 0, disk->platter.unsynced.length);
+    while (disk->platter.unsynced.length > kept)
+        block_unref(g_queue_pop_tail(&disk->platter.unsynced));
 }
 
 void fake_disk_freeze(FakeDisk *disk, Lanes lanes)
@@ -261,9 +288,14 @@ void fake_disk_fail_next(FakeDisk *disk, JobType type)
     disk->fails_next[type] = true;
 }
 
+void fake_disk_fail_none(FakeDisk *disk)
+{
+    memset(disk->fails_next, 0, sizeof disk->fails_next);
+}
+
 const FakeStore *fake_disk_store(const FakeDisk *disk)
 {
-    return disk->store;
+    return disk->platter.store;
 }
 
 uint64_t fake_disk_jobs_run(const FakeDisk *disk, JobType type)

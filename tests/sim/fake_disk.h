@@ -7,15 +7,14 @@
 #include "monitor.h"
 #include "world.h"
 
-#define JOB_TYPES (JOB_MEASURE + 1)
-
 typedef struct FakeDisk FakeDisk;
 
 typedef struct DiskConfig {
     Span sync_time; // of JOB_SYNC and JOB_CHECKPOINT
     Span other_time;
     unsigned retained_blocks;   // the most that a trim leaves
-    bool short_of_room;         // a trim takes even what a brick that is away will want
+    unsigned heal_batch;        // objects in a page of changes, and pages in a request
+    unsigned block_weight;      // a run of blocks seems this many times as long as it is
     unsigned checkpoint_blocks; // the store wants a checkpoint after this many
     uint64_t capacity_bytes;
     uint64_t max_file_bytes;
@@ -48,6 +47,17 @@ void fake_disk_lose_power(FakeDisk *disk);
 // These lanes stand still, and the others run.
 void fake_disk_freeze(FakeDisk *disk, Lanes lanes);
 void fake_disk_fail_next(FakeDisk *disk, JobType type);
+void fake_disk_fail_none(FakeDisk *disk);
+
+// Damage. The first two are for a disk whose brick is down.
+void fake_disk_damage_journal(FakeDisk *disk);
+// Puts back what fake_disk_back_up saw last, or else an empty brick. `unseen`: nothing shows it.
+void fake_disk_restore(FakeDisk *disk, bool unseen);
+void fake_disk_back_up(FakeDisk *disk);
+void fake_disk_damage_index(FakeDisk *disk);
+void fake_disk_rot(FakeDisk *disk);
+// Whether no damage is left on it, and no heal unfinished.
+bool fake_disk_is_sound(const FakeDisk *disk);
 
 const FakeStore *fake_disk_store(const FakeDisk *disk);
 uint64_t fake_disk_jobs_run(const FakeDisk *disk, JobType type);

@@ -10,16 +10,28 @@
 FakeStore *fake_store_new(void)
 {
     FakeStore *store = g_new0(FakeStore, 1);
-    store->volume = volume_new();
-    store->saved = volume_new();
+    store->index = fake_index_new();
+    store->saved = fake_index_new();
     store->replaying = true;
     return store;
 }
 
+FakeStore *fake_store_duplicate(const FakeStore *store)
+{
+    FakeStore *twin = g_memdup2(store, sizeof *store);
+    twin->index = fake_index_new();
+    twin->saved = fake_index_copy(store->saved);
+    twin->copy = NULL;
+    twin->has_changed = true;
+    fake_store_crash(twin);
+    return twin;
+}
+
 void fake_store_free(FakeStore *store)
 {
-    volume_free(store->volume);
-    volume_free(store->saved);
+    fake_index_free(store->index);
+    fake_index_free(store->saved);
+    g_clear_pointer(&store->copy, fake_index_free);
     g_free(store);
 }
 
@@ -158,10 +170,12 @@ static void apply_block(FakeStore *store, const Block *block)
             POSITION_PARTS(store->applied), POSITION_PARTS(block->position));
     Codec reader = block_records(block);
     for (Record record; record_next(&reader, &record);) {
-        REQUIRE(apply_record(store->volume, &record),
+        REQUIRE(apply_record(store->index->volume, &record),
                 "record %s of object %" PRIx64 " in block " POSITION_FORMAT " makes no sense",
                 record_type_name(record.type), record.id, POSITION_PARTS(block->position));
+        fake_index_note(store->index, &record, block->position);
     }
+    store->has_changed = true;
     REQUIRE(!reader.failed, "block " POSITION_FORMAT " holds a malformed record",
             POSITION_PARTS(block->position));
     store->applied = block->position;
@@ -178,7 +192,7 @@ void fake_store_apply(FakeStore *store, const GPtrArray *blocks)
         store->furthest = store->applied;
 }
 
-void fake_store_checkpoint(FakeStore *store, Position position)
+void fake_store_checkpoint(FakeStore *store, Position position, Position kept)
 {
     bool same = position.stream == store->applied.stream && position.block == store->applied.block;
     bool opens_stream = position.stream > store->applied.stream && position.block == 0;
@@ -188,8 +202,12 @@ void fake_store_checkpoint(FakeStore *store, Position position)
     REQUIRE(position_within(store->furthest, position),
             "a replay stops at " POSITION_FORMAT ", but the objects are at " POSITION_FORMAT,
             POSITION_PARTS(position), POSITION_PARTS(store->furthest));
-    volume_free(store->saved);
-    store->saved = volume_copy(store->volume);
+    if (store->has_changed) {
+        fake_index_forget(store->index, kept);
+        fake_index_free(store->saved);
+        store->saved = fake_index_copy(store->index);
+    }
+    store->has_changed = false;
     store->applied = store->checkpoint = position;
     store->replaying = false;
     store->blocks_since_checkpoint = 0;
@@ -197,8 +215,12 @@ void fake_store_checkpoint(FakeStore *store, Position position)
 
 void fake_store_crash(FakeStore *store)
 {
-    volume_free(store->volume);
-    store->volume = volume_copy(store->saved);
+    g_clear_pointer(&store->copy, fake_index_free);
+    if (store->has_changed) {
+        fake_index_free(store->index);
+        store->index = fake_index_copy(store->saved);
+    }
+    store->has_changed = false;
     store->applied = store->checkpoint;
     store->replaying = true;
     store->blocks_since_checkpoint = 0;
@@ -254,26 +276,36 @@ static void add_xattrs(GByteArray *answer, const Node *node)
         answer_add_xattr(answer, (Xattr){g_tree_node_key(item), bytes_of(g_tree_node_value(item))});
 }
 
+static bool reads_wanted_page(const FakeIndex *index, const Query *query)
+{
+    const WantedPage *page =
+        fake_index_next_wanted(index, (ChunkCursor){query->id, query->from / PAGE_BYTES});
+    return page && page->place.id == query->id &&
+           page->place.number * PAGE_BYTES < query->from + query->limit;
+}
+
 GBytes *fake_store_query(const FakeStore *store, const Query *query)
 {
     REQUIRE(!store->replaying, "a store is queried before its first checkpoint");
-    const Node *node = volume_find(store->volume, query->id);
+    const Node *node = volume_find(store->index->volume, query->id);
     if (!node && query->type != QUERY_ORPHANS)
         return g_bytes_new(NULL, 0);
     g_autoptr(GByteArray) answer = g_byte_array_new();
     switch (query->type) {
     case QUERY_READ:
-        return node_read(node, (Range){query->from, query->limit});
+        return reads_wanted_page(store->index, query)
+                   ? NULL
+                   : node_read(node, (Range){query->from, query->limit});
     case QUERY_TARGET:
         return node->target ? g_bytes_ref(node->target) : g_bytes_new(NULL, 0);
     case QUERY_ATTRIBUTES:
         answer_add_attributes(answer, node->attributes);
         break;
     case QUERY_LOOKUP:
-        add_entry(answer, store->volume, node, query->name);
+        add_entry(answer, store->index->volume, node, query->name);
         break;
     case QUERY_LIST:
-        add_entries(answer, store->volume, node, query);
+        add_entries(answer, store->index->volume, node, query);
         break;
     case QUERY_XATTRS:
         add_xattrs(answer, node);
@@ -282,8 +314,29 @@ GBytes *fake_store_query(const FakeStore *store, const Query *query)
         add_ranges(answer, node, query);
         break;
     case QUERY_ORPHANS:
-        add_orphans(answer, store->volume, query);
+        add_orphans(answer, store->index->volume, query);
         break;
     }
     return g_bytes_new(answer->data, answer->len);
+}
+
+void fake_store_rot(FakeStore *store, ChunkCursor place)
+{
+    GTreeNode *object = number_tree_from(store->index->volume->nodes, place.id);
+    for (; object; object = g_tree_node_next(object), place.number = 0) {
+        const Node *node = g_tree_node_value(object);
+        GTreeNode *page = number_tree_from(node->pages, place.number);
+        if (!page)
+            continue;
+        place = (ChunkCursor){item_number(object), item_number(page)};
+        fake_index_want(store->index, place);
+        if (fake_index_page(store->saved, place))
+            fake_index_want(store->saved, place);
+        return;
+    }
+}
+
+uint64_t fake_store_wanted_bytes(const FakeStore *store)
+{
+    return store->is_lost ? 0 : (uint64_t)g_tree_nnodes(store->index->wanted) * PAGE_BYTES;
 }

@@ -1,4 +1,4 @@
-// Passing troubles of single bricks, one after another at random times. Each heals by itself.
+// Passing troubles at random times, up to three at once. Each ends by itself.
 #pragma once
 
 #include "cluster.h"
@@ -6,5 +6,5 @@
 typedef struct Faults Faults;
 
 Faults *faults_start(Cluster *cluster);
-// Heals the present one, if any.
+// Ends the present ones, if any.
 void faults_stop(Faults *faults);

@@ -120,6 +120,19 @@ void history_read_stream(History *history)
     }
 }
 
+void history_switch_stream(History *history, StreamId stream)
+{
+    REQUIRE(monitor_end(history->monitor, history->stream) == history->blocks_read,
+            "a mount goes on, though stream %" PRIu64 " has lost blocks", history->stream);
+    for (unsigned i = 0; i < history->changes->len; i++) {
+        Change *change = change_at(history, i);
+        change->block = change->block == NOT_SENT ? NOT_SENT : 0;
+    }
+    history->stream = stream;
+    history->blocks_read = 0;
+    history_read_stream(history);
+}
+
 BlockNumber history_last_block(const History *history, unsigned count, ObjectId id)
 {
     BlockNumber last = 0;

@@ -37,6 +37,8 @@ Change *history_add(History *history, const Call *call, Timestamp time, ObjectId
 // Above the serial of every name so far.
 Cookie history_next_serial(const History *history);
 void history_read_stream(History *history);
+// The mount goes on in a new stream. All that it has sent counts as block 0 of that.
+void history_switch_stream(History *history, StreamId stream);
 
 // The last block that holds one of the first `count` changes; with an `id`, one to that object.
 BlockNumber history_last_block(const History *history, unsigned count, ObjectId id);

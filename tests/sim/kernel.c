@@ -190,6 +190,9 @@ static void check_answer(Syscall *syscall, const Call *call)
     if (call->error != 0 &&
         (call->error == syscall->abandoned_with || call->error == kernel->excused_error))
         return;
+    if (call->error == EIO && !syscall->change &&
+        kernel->mount->cluster->damaged_until >= syscall->began)
+        return;
     int refusal = syscall->change ? 0 : refusal_of(syscall);
     if (refusal == 0 && call->error == ENOSPC && may_lack_space(syscall))
         return;
@@ -247,6 +250,7 @@ void kernel_submit(Syscall *syscall)
     trace_call(syscall, "asked");
     Call borrowed = copy_call(&syscall->asked);
     borrowed.done = on_done;
+    syscall->began = world_of(kernel)->clock.steady;
     syscall->changes_before = kernel->history->changes->len;
     syscall->live = g_memdup2(&(Waiting){borrowed, syscall}, sizeof(Waiting));
     g_ptr_array_add(kernel->waiting, syscall);
@@ -266,7 +270,9 @@ static void check_applied(const Syscall *syscall, Position needed)
     const Mount *mount = syscall->kernel->mount;
     FOR_EACH_BRICK (brick, needed.block > 0 ? mount_bricks_in_service(mount) : 0) {
         const FakeStore *store = fake_disk_store(cluster_disk(mount->cluster, brick));
-        REQUIRE_OF(syscall, position_within(needed, store->furthest),
+        // The mount may not have heard of the damage yet.
+        REQUIRE_OF(syscall,
+                   position_within(needed, store->furthest) || brick == mount->cluster->damaged,
                    "it returns before brick %u has applied " POSITION_FORMAT, brick,
                    POSITION_PARTS(needed));
     }
@@ -297,17 +303,21 @@ void kernel_after_event(Kernel *kernel)
         return;
     note_changes(kernel);
     history_read_stream(kernel->history);
-    FsStatus status = fs_status(kernel->mount->fs);
+    const FsStatus *status = &kernel->mount->status;
+    if (status->replica.stream != kernel->history->stream) {
+        history_switch_stream(kernel->history, status->replica.stream);
+        kernel->found_no_root = false;
+    }
     for (unsigned i = 0; i < kernel->just_answered->len; i++)
-        check_promise(kernel->just_answered->pdata[i], &status.replica);
+        check_promise(kernel->just_answered->pdata[i], &status->replica);
     g_ptr_array_set_size(kernel->just_answered, 0);
 
-    uint64_t pending = history_pending_bytes(kernel->history, status.replica.confirmed);
+    uint64_t pending = history_pending_bytes(kernel->history, status->replica.confirmed);
     uint64_t window = kernel->mount->cluster->config.wb.window_bytes;
-    REQUIRE(pending <= status.pending_bytes && status.pending_bytes <= window,
+    REQUIRE(pending <= status->pending_bytes && status->pending_bytes <= window,
             "%" PRIu64 " bytes are answered and not confirmed; the mount counts %" PRIu64
             ", and the window is %" PRIu64,
-            pending, status.pending_bytes, window);
+            pending, status->pending_bytes, window);
 }
 
 void kernel_close(Kernel *kernel)

@@ -14,6 +14,7 @@ struct Syscall {
     Call asked;           // owns its names and data
     struct Waiting *live; // until it is answered
     Change *change;       // once it is in the stream
+    Nanos began;
     unsigned changes_before;
     bool changes_mode;
     int abandoned_with;

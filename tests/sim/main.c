@@ -1,5 +1,6 @@
 // mwfs-sim: runs seeds, each in a process of its own, so that any kind of crash names its seed.
 #include "story.h"
+#include "tally.h"
 
 #include <errno.h>
 #include <glib.h>
@@ -16,6 +17,8 @@
 typedef struct Options {
     gint64 first_seed;
     gint64 seeds;
+    gint jobs;
+    gboolean stops;
     gboolean trace;
 } Options;
 
@@ -24,6 +27,8 @@ static bool parse_options(int argc, char **argv, Options *options)
     const GOptionEntry entries[] = {
         {"seed", 0, 0, G_OPTION_ARG_INT64, &options->first_seed, "The first seed (1)", "N"},
         {"seeds", 0, 0, G_OPTION_ARG_INT64, &options->seeds, "How many to run (1)", "COUNT"},
+        {"jobs", 0, 0, G_OPTION_ARG_INT, &options->jobs, "How many at once (1)", "COUNT"},
+        {"stop", 0, 0, G_OPTION_ARG_NONE, &options->stops, "Stop at the first failure", NULL},
         {"trace", 0, 0, G_OPTION_ARG_NONE, &options->trace, "Print every event", NULL},
         {0},
     };
@@ -39,12 +44,14 @@ static bool parse_options(int argc, char **argv, Options *options)
     else if (options->first_seed < 0 || options->first_seed > UINT32_MAX || options->seeds < 1 ||
              options->seeds - 1 > UINT32_MAX - options->first_seed)
         problem = "give at least one seed; they run from 0 to 4294967295";
+    else if (options->jobs < 1)
+        problem = "give at least one job";
     if (problem)
         fprintf(stderr, "%s: %s\n", program_invocation_short_name, problem);
     return !problem;
 }
 
-static bool seed_passes(uint32_t seed, bool trace)
+static void start_seed(GHashTable *running, uint32_t seed, bool trace)
 {
     pid_t child = fork();
     if (child == 0) {
@@ -52,9 +59,19 @@ static bool seed_passes(uint32_t seed, bool trace)
         story_run(seed, trace ? stdout : NULL);
         exit(EXIT_SUCCESS);
     }
-    int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0)
+    if (child < 0)
         g_error("cannot run a seed: %s", g_strerror(errno));
+    g_hash_table_insert(running, GINT_TO_POINTER(child), GUINT_TO_POINTER(seed));
+}
+
+static bool next_seed_passes(GHashTable *running)
+{
+    int status;
+    pid_t child = wait(&status);
+    if (child < 0)
+        g_error("cannot wait for a seed: %s", g_strerror(errno));
+    uint32_t seed = GPOINTER_TO_UINT(g_hash_table_lookup(running, GINT_TO_POINTER(child)));
+    g_hash_table_remove(running, GINT_TO_POINTER(child));
     if (status != 0)
         fprintf(stderr, "seed %u fails (%s); to replay it: %s --seed %u --trace\n", seed,
                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see above",
@@ -64,14 +81,23 @@ static bool seed_passes(uint32_t seed, bool trace)
 
 int main(int argc, char **argv)
 {
-    Options options = {.first_seed = 1, .seeds = 1};
+    Options options = {.first_seed = 1, .seeds = 1, .jobs = 1};
     if (!parse_options(argc, argv, &options))
         return EXIT_USAGE;
     // A trace must be whole up to a crash.
     setvbuf(stdout, NULL, _IOLBF, 0);
-    gint64 passed = 0;
-    for (gint64 i = 0; i < options.seeds; i++)
-        passed += seed_passes((uint32_t)(options.first_seed + i), options.trace);
-    printf("%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " seeds pass\n", passed, options.seeds);
-    return passed == options.seeds ? EXIT_SUCCESS : EXIT_FAILURE;
+    tally_share();
+    g_autoptr(GHashTable) running = g_hash_table_new(NULL, NULL);
+    gint64 started = 0;
+    gint64 failed = 0;
+    do {
+        while (started < options.seeds && !(options.stops && failed) &&
+               g_hash_table_size(running) < (guint)options.jobs)
+            start_seed(running, (uint32_t)(options.first_seed + started++), options.trace);
+        failed += !next_seed_passes(running);
+    } while (g_hash_table_size(running) > 0 ||
+             (started < options.seeds && !(options.stops && failed)));
+    tally_print(stdout);
+    printf("%" G_GINT64_FORMAT " of %" G_GINT64_FORMAT " seeds pass\n", started - failed, started);
+    return failed == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,6 +1,7 @@
 #include "monitor.h"
 
 #include "describe.h"
+#include "tally.h"
 #include "tree.h"
 #include "world.h"
 
@@ -13,10 +14,19 @@ typedef struct BlockFacts {
 typedef struct Vote {
     Ballot ballot;
     BlockNumber end;
+    MemberChange change;
     BrickSet voters;
 } Vote;
 
+typedef struct Claim {
+    BlockNumber sent;
+    BlockNumber confirmed;
+    BlockNumber committed;
+    BlockNumber released;
+} Claim;
+
 typedef struct StreamFacts {
+    BrickSet members;
     GArray *blocks; // of BlockFacts; block n is at n - 1
     GArray *votes;
     BlockNumber confirmed; // in truth
@@ -24,7 +34,7 @@ typedef struct StreamFacts {
     BlockNumber may_apply[MAX_BRICKS]; // by the ledger on each brick's disk
     BlockNumber applied;               // by any brick
     Ballot fences[MAX_BRICKS];         // on each brick's disk
-    ReplicaStatus claimed;
+    Claim claimed;
     unsigned confirms;       // W
     unsigned least_confirms; // the lowest W that a block which is not committed may have had
     BlockNumber least_through;
@@ -34,11 +44,14 @@ typedef struct StreamFacts {
     bool sealing;
     bool ended;
     BlockNumber end;
+    MemberChange change;
 } StreamFacts;
 
 struct Monitor {
     ReplicaConfig config;
     GTree *streams;
+    Members members;
+    StreamId oldest_in_ledger[MAX_BRICKS];
 };
 
 static void clear_block_facts(void *facts)
@@ -58,6 +71,7 @@ Monitor *monitor_new(const ReplicaConfig *config)
 {
     Monitor *monitor = g_new0(Monitor, 1);
     monitor->config = *config;
+    monitor->members = first_members(config->bricks);
     monitor->streams = number_tree_new(stream_facts_free);
     return monitor;
 }
@@ -68,11 +82,17 @@ void monitor_free(Monitor *monitor)
     g_free(monitor);
 }
 
+BrickSet monitor_members(const Monitor *monitor)
+{
+    return hosts_of(&monitor->members);
+}
+
 static StreamFacts *stream_facts(Monitor *monitor, StreamId id)
 {
     StreamFacts *stream = number_tree_find(monitor->streams, id);
     if (!stream) {
         stream = g_new0(StreamFacts, 1);
+        stream->members = monitor_members(monitor);
         stream->blocks = g_array_new(FALSE, TRUE, sizeof(BlockFacts));
         g_array_set_clear_func(stream->blocks, clear_block_facts);
         stream->votes = g_array_new(FALSE, TRUE, sizeof(Vote));
@@ -104,22 +124,53 @@ void monitor_held(Monitor *monitor, BrickNumber brick, Position position)
     block_facts(stream_facts(monitor, position.stream), position.block)->held |= brick_bit(brick);
 }
 
-void monitor_synced(Monitor *monitor, BrickNumber brick, Position position)
+static void extend_durable(StreamFacts *stream, BrickNumber brick)
 {
-    StreamFacts *stream = stream_facts(monitor, position.stream);
-    block_facts(stream, position.block)->synced |= brick_bit(brick);
     while (block_facts(stream, stream->durable[brick - 1] + 1)->synced & brick_bit(brick))
         stream->durable[brick - 1]++;
 }
 
-static Vote *find_vote(StreamFacts *stream, Ballot ballot, BlockNumber end)
+void monitor_synced(Monitor *monitor, BrickNumber brick, Position position)
+{
+    StreamFacts *stream = stream_facts(monitor, position.stream);
+    block_facts(stream, position.block)->synced |= brick_bit(brick);
+    extend_durable(stream, brick);
+}
+
+void monitor_adopted(Monitor *monitor, BrickNumber brick, Position position)
+{
+    StreamFacts *stream = stream_facts(monitor, position.stream);
+    REQUIRE(position.block <= stream->applied,
+            "brick %u adopts a copy as of " POSITION_FORMAT ", which no brick has applied", brick,
+            POSITION_PARTS(position));
+    stream->durable[brick - 1] = MAX(stream->durable[brick - 1], position.block);
+    extend_durable(stream, brick);
+}
+
+void monitor_forgot(Monitor *monitor, BrickNumber brick)
+{
+    FOR_EACH_ITEM (item, monitor->streams)
+        ((StreamFacts *)g_tree_node_value(item))->fences[brick - 1] = 0;
+}
+
+static bool same_change(const MemberChange *a, const MemberChange *b)
+{
+    return a->number == b->number && (a->number == 0 || uuid_equal(&a->id, &b->id));
+}
+
+static Vote *find_vote(StreamFacts *stream, const StreamState *state)
 {
     for (unsigned i = 0; i < stream->votes->len; i++) {
         Vote *vote = &g_array_index(stream->votes, Vote, i);
-        if (vote->ballot == ballot && vote->end == end)
-            return vote;
+        if (vote->ballot != state->accepted_ballot)
+            continue;
+        REQUIRE(vote->end == state->accepted_end &&
+                    same_change(&vote->change, &state->accepted_change),
+                "one ballot of stream %" PRIu64 " has two proposals", state->id);
+        return vote;
     }
-    g_array_append_vals(stream->votes, &(Vote){.ballot = ballot, .end = end}, 1);
+    Vote vote = {state->accepted_ballot, state->accepted_end, state->accepted_change, 0};
+    g_array_append_val(stream->votes, vote);
     return &g_array_index(stream->votes, Vote, stream->votes->len - 1);
 }
 
@@ -131,16 +182,41 @@ static void settle_end(StreamFacts *stream, Position end)
     stream->end = end.block;
 }
 
+static void settle_vote(Monitor *monitor, StreamFacts *stream, StreamId id, const Vote *vote)
+{
+    bool is_news = !stream->ended;
+    settle_end(stream, (Position){id, vote->end});
+    if (!is_news) {
+        REQUIRE(same_change(&stream->change, &vote->change),
+                "stream %" PRIu64 " is followed by two sets of members", id);
+        return;
+    }
+    tally(TALLY_SEAL);
+    if (brick_set_size(vote->voters) < majority_of(brick_set_size(stream->members)))
+        tally(TALLY_SOLE_SEAL);
+    stream->change = vote->change;
+    if (vote->change.number == 0)
+        return;
+    tally(TALLY_CHANGE);
+    REQUIRE(!number_tree_from(monitor->streams, id + 1),
+            "the members change after stream %" PRIu64 ", though a later one has begun", id);
+    monitor->members = members_changed(&monitor->members, &vote->change, (Position){id, vote->end});
+}
+
 static void count_vote(Monitor *monitor, BrickNumber brick, const StreamState *state)
 {
     StreamFacts *stream = stream_facts(monitor, state->id);
+    REQUIRE(stream->members & brick_bit(brick), "brick %u votes on stream %" PRIu64 ", not its own",
+            brick, state->id);
     REQUIRE(stream->durable[brick - 1] >= state->accepted_end,
             "brick %u accepts the end " POSITION_FORMAT " without all of it on disk", brick,
             state->id, state->accepted_end);
-    Vote *vote = find_vote(stream, state->accepted_ballot, state->accepted_end);
+    Vote *vote = find_vote(stream, state);
     vote->voters |= brick_bit(brick);
-    if (brick_set_size(vote->voters) >= majority_of(monitor->config.bricks))
-        settle_end(stream, (Position){state->id, vote->end});
+    unsigned members = brick_set_size(stream->members);
+    if (brick_set_size(vote->voters) >= majority_of(members) ||
+        (members == 2 && is_sole_turn(state->sole_turn)))
+        settle_vote(monitor, stream, state->id, vote);
 }
 
 // Without a vote, only a stream's own mount can end it, with all that it sent committed.
@@ -154,6 +230,7 @@ static void check_known_end(StreamFacts *stream, Position end)
 
 void monitor_ledger_synced(Monitor *monitor, BrickNumber brick, const Ledger *ledger)
 {
+    monitor->oldest_in_ledger[brick - 1] = ledger->streams[0].id;
     for (uint32_t i = 0; i < ledger->stream_count; i++) {
         const StreamState *state = &ledger->streams[i];
         StreamFacts *stream = stream_facts(monitor, state->id);
@@ -165,6 +242,8 @@ void monitor_ledger_synced(Monitor *monitor, BrickNumber brick, const Ledger *le
         if (state->ended)
             check_known_end(stream, (Position){state->id, state->committed});
     }
+    REQUIRE(!members_are_newer(&ledger->members, &monitor->members),
+            "brick %u has members that were not agreed", brick);
 }
 
 void monitor_lost(Monitor *monitor, BrickNumber brick)
@@ -184,21 +263,22 @@ const Block *monitor_block(Monitor *monitor, Position position)
 // W bricks have held each block up to this one.
 static BlockNumber truly_confirmed(StreamFacts *stream)
 {
-    while (brick_set_size(block_facts(stream, stream->confirmed + 1)->held) >= stream->confirms)
+    while (brick_set_size(block_facts(stream, stream->confirmed + 1)->held & stream->members) >=
+           stream->confirms)
         stream->confirmed++;
     return stream->confirmed;
 }
 
 // C bricks each have all up to this one on disk.
-static BlockNumber truly_committed(const StreamFacts *stream, unsigned bricks)
+static BlockNumber truly_committed(const StreamFacts *stream)
 {
     BlockNumber best = 0;
-    for (unsigned candidate = 0; candidate < bricks; candidate++) {
+    FOR_EACH_BRICK (candidate, stream->members) {
         unsigned holders = 0;
-        for (unsigned other = 0; other < bricks; other++)
-            holders += stream->durable[other] >= stream->durable[candidate];
-        if (holders >= MAX(stream->confirms, (bricks + 1) / 2))
-            best = MAX(best, stream->durable[candidate]);
+        FOR_EACH_BRICK (other, stream->members)
+            holders += stream->durable[other - 1] >= stream->durable[candidate - 1];
+        if (holders >= MAX(stream->confirms, (brick_set_size(stream->members) + 1) / 2))
+            best = MAX(best, stream->durable[candidate - 1]);
     }
     return best;
 }
@@ -206,9 +286,13 @@ static BlockNumber truly_committed(const StreamFacts *stream, unsigned bricks)
 static unsigned confirms_in_force(const ReplicaConfig *config, const ReplicaStatus *status)
 {
     unsigned serving = 0;
-    for (unsigned i = 0; i < config->bricks; i++)
-        serving += status->members[i].rank > 0;
-    return CLAMP(serving, config->min_confirms, config->confirms);
+    FOR_EACH_BRICK (brick, status->numbers)
+        serving += status->members[brick - 1].rank > 0;
+    // A switch ranks every brick anew, in the very event that may have moved a position.
+    if (status->change == CHANGE_SWITCHING)
+        serving = 0;
+    unsigned confirms = CLAMP(serving, config->min_confirms, config->confirms);
+    return MIN(confirms, brick_set_size(status->numbers));
 }
 
 static void check_advance(Monitor *monitor, const char *what, Position from, BlockNumber to,
@@ -231,18 +315,18 @@ void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
     if (id == 0 || status->sent == 0)
         return;
     StreamFacts *stream = stream_facts(monitor, id);
-    const ReplicaStatus *last = &stream->claimed;
+    const Claim *last = &stream->claimed;
     stream->confirms = confirms_in_force(&monitor->config, status);
     REQUIRE(status->sent >= last->sent, "`sent` retreats");
     check_advance(monitor, "confirmed", (Position){id, last->confirmed}, status->confirmed,
                   truly_confirmed(stream));
     check_advance(monitor, "committed", (Position){id, last->committed}, status->committed,
-                  truly_committed(stream, monitor->config.bricks));
+                  status->committed > last->committed ? truly_committed(stream) : 0);
     check_advance(monitor, "released", (Position){id, last->released}, status->released,
                   MIN(status->committed, stream->applied));
     REQUIRE(!stream->ended || status->committed <= stream->end,
             "block " POSITION_FORMAT " is committed, past its stream's end", id, status->committed);
-    stream->claimed = *status;
+    stream->claimed = (Claim){status->sent, status->confirmed, status->committed, status->released};
     if (!stream->sealing) {
         stream->promised = status->confirmed;
         if (stream->confirms <= stream->least_confirms ||
@@ -257,9 +341,11 @@ void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
 
 void monitor_check_reply(Monitor *monitor, BrickNumber brick, const Message *message)
 {
-    Ballot fence = stream_facts(monitor, message->stream)->fences[brick - 1];
+    const StreamFacts *stream = number_tree_find(monitor->streams, message->stream);
+    Ballot fence = stream ? stream->fences[brick - 1] : 0;
     if (message->type == MESSAGE_FENCED || message->type == MESSAGE_ACCEPTED)
-        REQUIRE(fence >= message->ballot, "brick %u promises a fence that is not on disk", brick);
+        REQUIRE(fence >= message->ballot || monitor->oldest_in_ledger[brick - 1] > message->stream,
+                "brick %u promises a fence that is not on disk", brick);
     if (message->type == MESSAGE_CONFIRM || message->type == MESSAGE_PROGRESS ||
         message->type == MESSAGE_BLOCK)
         REQUIRE(fence == 0, "brick %u serves stream %" PRIu64 " past its fence", brick,

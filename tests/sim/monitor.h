@@ -2,6 +2,7 @@
 // claims of mounts and bricks against that.
 #pragma once
 
+#include "host_id.h"
 #include "replica/status.h"
 #include "wire/message.h"
 
@@ -10,11 +11,17 @@ typedef struct Monitor Monitor;
 Monitor *monitor_new(const ReplicaConfig *config);
 void monitor_free(Monitor *monitor);
 
-// Facts.
+// The hosts that the volume has now, by what its bricks have agreed.
+BrickSet monitor_members(const Monitor *monitor);
+
+// Facts. Bricks are named by their hosts.
 void monitor_sent(Monitor *monitor, Block *block);
 void monitor_held(Monitor *monitor, BrickNumber brick, Position position);
 void monitor_synced(Monitor *monitor, BrickNumber brick, Position position);
 void monitor_ledger_synced(Monitor *monitor, BrickNumber brick, const Ledger *ledger);
+void monitor_adopted(Monitor *monitor, BrickNumber brick, Position position);
+// Its disk has lost promises.
+void monitor_forgot(Monitor *monitor, BrickNumber brick);
 // The brick has lost its memory, or cannot be asked. It counts against W for all that is not
 // committed yet.
 void monitor_lost(Monitor *monitor, BrickNumber brick);

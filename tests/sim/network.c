@@ -2,8 +2,6 @@
 
 #include "describe.h"
 
-#define MAX_PEERS 64
-
 static const Span lateness = {MILLISECOND, SECOND};
 
 typedef struct Packet {
@@ -21,6 +19,7 @@ typedef struct Wire {
     Nanos busy_until;
     Nanos last_arrival;
     uint64_t backlog_bytes;
+    bool muted;
 } Wire;
 
 struct Network {
@@ -95,6 +94,11 @@ void network_drop_between(Network *network, PeerId one, PeerId other)
 {
     empty_wire(network, &network->wires[one][other]);
     empty_wire(network, &network->wires[other][one]);
+}
+
+void network_mute(Network *network, PeerId from, PeerId to, bool muted)
+{
+    network->wires[from][to].muted = muted;
 }
 
 void network_shape_link(Network *network, PeerId one, PeerId other, LinkShape shape)
@@ -174,6 +178,7 @@ void network_send(Network *network, Envelope envelope)
     REQUIRE(envelope.to > 0 && envelope.to < MAX_PEERS && envelope.to != envelope.from,
             "peer %u sends to peer %u", envelope.from, envelope.to);
     if ((network->filter && !network->filter(network->filter_context, envelope)) ||
+        network->wires[envelope.from][envelope.to].muted ||
         random_chance(network->world, network->faults.lost)) {
         trace_message(network, envelope, "loses");
         return;

@@ -5,6 +5,8 @@
 #include "wire/message.h"
 #include "world.h"
 
+#define MAX_PEERS 48
+
 typedef struct Network Network;
 
 // Each is a percentage of all messages.
@@ -40,6 +42,8 @@ void network_set_filter(Network *network, MessageFilter *filter, void *context);
 // What is sent to or by a held peer waits, in order, until it is released.
 void network_hold(Network *network, PeerId peer);
 void network_release(Network *network, PeerId peer);
+// All that is sent this way is lost, and nobody is told.
+void network_mute(Network *network, PeerId from, PeerId to, bool muted);
 // Of both directions.
 void network_shape_link(Network *network, PeerId one, PeerId other, LinkShape shape);
 // Of a remote link that is up.

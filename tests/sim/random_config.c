@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#define MOST_BRICKS 7
-
 static unsigned random_count(World *world, unsigned least, unsigned most)
 {
     return (unsigned)random_between(world, least, most);
@@ -12,17 +10,20 @@ static unsigned random_count(World *world, unsigned least, unsigned most)
 static ReplicaConfig random_replica_config(World *world)
 {
     ReplicaConfig config = {0};
-    config.bricks = random_count(world, 1, MOST_BRICKS);
+    // Few bricks have the least to spare.
+    config.bricks =
+        random_chance(world, 40) ? random_count(world, 2, 3) : random_count(world, 1, MOST_BRICKS);
     config.sequences = random_count(world, 0, config.bricks);
     config.redundancy = random_count(world, 1, (config.sequences + 2) / 2);
     config.confirms = random_count(world, 1, config.bricks);
     config.min_confirms =
-        random_chance(world, 70) ? config.confirms : random_count(world, 1, config.confirms);
+        random_chance(world, 50) ? config.confirms : random_count(world, 1, config.confirms);
     config.chain = random_chance(world, 60);
     if (random_chance(world, 30))
         config.map = random_between(world, 0, (UINT64_C(1) << (4 * config.bricks)) - 1);
     config.brick_timeout = random_time(world, (Span){200 * MILLISECOND, 3 * SECOND});
-    config.timeout = random_chance(world, 20) ? 0 : 60 * SECOND;
+    config.timeout = random_chance(world, 20) ? 0 : 300 * SECOND;
+    config.heal_rate = random_chance(world, 80) ? 0 : random_scale(world, 256 * KIB, 64 * MIB);
     return config;
 }
 
@@ -53,7 +54,8 @@ static DiskConfig random_disk_config(World *world)
     config.other_time = random_span(world, (Span){10 * MICROSECOND, 5 * MILLISECOND});
     config.retained_blocks =
         random_chance(world, 30) ? RETAINS_ALL : (unsigned)random_scale(world, 0, 200);
-    config.short_of_room = random_chance(world, 40);
+    config.heal_batch = (unsigned)random_scale(world, 4, 256);
+    config.block_weight = random_chance(world, 50) ? 1 : (unsigned)random_scale(world, 1, 4096);
     config.checkpoint_blocks = (unsigned)random_scale(world, 1, 500);
     config.max_file_bytes = random_chance(world, 50) ? MAX_FILE_BYTES : 16 * GIB;
     return config;
@@ -80,10 +82,11 @@ ClusterConfig random_config(World *world)
     config.replica = random_replica_config(world);
     config.wb = random_wb_config(world);
     config.cache_items = random_chance(world, 80) ? 32 : (unsigned)random_scale(world, 32, 4096);
-    BrickSet all = brick_set_all(config.replica.bricks);
-    BrickSet placings[] = {0, 0, all, all, (BrickSet)random_between(world, 0, all)};
+    BrickSet all = brick_set_all(MAX_BRICKS);
+    BrickSet placings[] = {0, 0, 0, all, (BrickSet)random_between(world, 0, all)};
     config.inside_mount = RANDOM_ITEM(world, placings);
     config.latency = random_span(world, (Span){20 * MICROSECOND, 20 * MILLISECOND});
+    config.may_damage = random_chance(world, 60);
     config.disk = random_disk_config(world);
     trace_config(world, &config);
     return config;

@@ -3,6 +3,7 @@
 
 #include "cluster.h"
 
+#define MOST_BRICKS 7
 #define RETAINS_ALL 1000000
 
 ClusterConfig random_config(World *world);

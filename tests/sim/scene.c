@@ -31,6 +31,8 @@ ClusterConfig scene_config(void)
         .disk = {.sync_time = {SYNC_TIME, SYNC_TIME},
                  .other_time = {10 * MICROSECOND, 10 * MICROSECOND},
                  .retained_blocks = RETAINS_ALL,
+                 .heal_batch = 16,
+                 .block_weight = 1,
                  .checkpoint_blocks = 1000,
                  .capacity_bytes = AMPLE_BYTES,
                  .max_file_bytes = MAX_FILE_BYTES},

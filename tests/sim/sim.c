@@ -110,8 +110,10 @@ static void compare_stores(const Sim *sim)
     }
     FOR_EACH_BRICK (brick, mount_bricks_in_service(kernel->mount)) {
         const FakeStore *store = fake_disk_store(cluster_disk(sim->cluster, brick));
-        // One that has just restarted is compared the next time.
-        char *difference = store->replaying ? NULL : volume_difference(store->volume, expected);
+        // One that has just restarted, or is damaged, is compared the next time.
+        bool is_settled =
+            !store->replaying && fake_disk_is_sound(cluster_disk(sim->cluster, brick));
+        char *difference = is_settled ? volume_difference(store->index->volume, expected) : NULL;
         REQUIRE(!difference, "on brick %u, %s", brick, difference);
     }
 }

@@ -21,15 +21,6 @@ static ObjectId begin_with_file(ClusterConfig config)
     return scene_settled_file("a");
 }
 
-// Its journals keep nothing but what a brick that is away will want.
-static ClusterConfig forgetful_config(void)
-{
-    ClusterConfig config = scene_config();
-    config.disk.retained_blocks = 0;
-    config.disk.checkpoint_blocks = 10;
-    return config;
-}
-
 static void await_return(BrickNumber brick)
 {
     Nanos began = scene_now();
@@ -87,7 +78,7 @@ END_TEST
 
 START_TEST(a_brick_that_returns_pulls_from_a_peer)
 {
-    ObjectId file = begin_with_file(forgetful_config());
+    ObjectId file = begin_with_file(scene_config());
     isolate(3, true);
     write_for(file, 4 * SECOND);
     scene_settle();
@@ -101,7 +92,7 @@ END_TEST
 
 START_TEST(a_brick_returns_under_load)
 {
-    ClusterConfig config = forgetful_config();
+    ClusterConfig config = scene_config();
     config.wb.commit_buffer_bytes = _i ? 256 * KIB : 64 * MIB;
     ObjectId file = begin_with_file(config);
     isolate(3, true);
@@ -138,7 +129,7 @@ static const unsigned streams_missed[] = {0, 1, 5};
 
 START_TEST(a_brick_that_is_absent_at_mount_time_joins_later)
 {
-    miss_streams(forgetful_config(), streams_missed[_i]);
+    miss_streams(scene_config(), streams_missed[_i]);
     await_return(3);
     ck_assert_uint_eq(count_sent(MESSAGE_BLOCK, EVERY_MOUNT, 3), 0);
 }
@@ -146,7 +137,7 @@ END_TEST
 
 START_TEST(a_brick_that_restarts_while_it_catches_up_goes_on)
 {
-    miss_streams(forgetful_config(), 2);
+    miss_streams(scene_config(), 2);
     SIM_RUN_UNTIL(sim, count_sent(MESSAGE_PULLED, 1, 3) >= 1 + 40 * (unsigned)_i);
     SIM_ACT(sim, cluster_crash_brick(sim->cluster, 3, true));
     sim_run_for(sim, 10 * MILLISECOND);
@@ -157,7 +148,7 @@ END_TEST
 
 START_TEST(a_brick_pulls_from_a_peer_that_it_can_reach)
 {
-    ObjectId file = begin_with_file(forgetful_config());
+    ObjectId file = begin_with_file(scene_config());
     isolate(3, true);
     write_for(file, 4 * SECOND);
     isolate(3, false);
@@ -168,7 +159,7 @@ END_TEST
 
 START_TEST(a_brick_that_no_peer_reaches_pulls_through_the_mount)
 {
-    ObjectId file = begin_with_file(forgetful_config());
+    ObjectId file = begin_with_file(scene_config());
     isolate(3, true);
     write_for(file, 4 * SECOND);
     SIM_ACT(sim, cluster_cut_link(sim->cluster, 3, EVERY_MOUNT, false));
@@ -177,29 +168,9 @@ START_TEST(a_brick_that_no_peer_reaches_pulls_through_the_mount)
 }
 END_TEST
 
-// The journals have dropped the block by then. In the second run the mount relays the pulls.
-START_TEST(a_late_pull_does_not_put_a_brick_behind)
-{
-    ObjectId file = begin_with_file(forgetful_config());
-    isolate(3, true);
-    write_for(file, 4 * SECOND);
-    isolate(3, false);
-    await_return(3);
-    write_for(file, SECOND);
-    scene_settle();
-    Message pull = {.type = MESSAGE_PULL, .stream = scene_status().replica.stream, .number = 3};
-    FOR_EACH_BRICK (source, FIRST_TWO) {
-        network_send(sim->cluster->network,
-                     (Envelope){3, _i ? sim->kernel->mount->peer : source, &pull});
-        sim_run_for(sim, 10 * LINK_TIME);
-    }
-    ck_assert_int_eq(member_status(3).state, MEMBER_IN_SERVICE);
-}
-END_TEST
-
 START_TEST(a_waiting_read_goes_to_a_brick_that_has_just_returned)
 {
-    ObjectId file = begin_with_file(forgetful_config());
+    ObjectId file = begin_with_file(scene_config());
     isolate(3, true);
     write_for(file, 4 * SECOND);
     scene_settle();
@@ -234,10 +205,11 @@ START_TEST(a_mount_that_opens_without_a_brick_that_it_needs_commits_once_that_jo
 }
 END_TEST
 
-START_TEST(a_brick_is_behind_when_no_journal_has_what_it_needs)
+START_TEST(a_brick_copies_when_no_journal_has_what_it_needs)
 {
-    ClusterConfig config = forgetful_config();
-    config.disk.short_of_room = true;
+    ClusterConfig config = scene_config();
+    config.disk.retained_blocks = 0;
+    config.disk.checkpoint_blocks = 10;
     if (_i) {
         miss_streams(config, 1);
     } else {
@@ -246,9 +218,9 @@ START_TEST(a_brick_is_behind_when_no_journal_has_what_it_needs)
         write_for(file, 4 * SECOND);
         isolate(3, false);
     }
-    sim_run_for(sim, 2 * SECOND);
-    ck_assert_int_eq(member_status(3).state, MEMBER_BEHIND);
-    ck_assert_int_le(write_for(scene_lookup("a"), 50 * MILLISECOND), 4 * LINK_TIME);
+    ck_assert_int_le(write_for(scene_lookup("a"), SECOND), 20 * MILLISECOND);
+    await_return(3);
+    ck_assert_uint_eq(fake_disk_jobs_run(cluster_disk(sim->cluster, 3), JOB_ADOPT_COPY), 1);
 }
 END_TEST
 
@@ -281,9 +253,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, a_brick_that_restarts_while_it_catches_up_goes_on, 0, 8);
     tcase_add_test(tests, a_brick_pulls_from_a_peer_that_it_can_reach);
     tcase_add_test(tests, a_brick_that_no_peer_reaches_pulls_through_the_mount);
-    tcase_add_loop_test(tests, a_late_pull_does_not_put_a_brick_behind, 0, 2);
     tcase_add_test(tests, a_waiting_read_goes_to_a_brick_that_has_just_returned);
     tcase_add_test(tests, a_mount_that_opens_without_a_brick_that_it_needs_commits_once_that_joins);
-    tcase_add_loop_test(tests, a_brick_is_behind_when_no_journal_has_what_it_needs, 0, 2);
+    tcase_add_loop_test(tests, a_brick_copies_when_no_journal_has_what_it_needs, 0, 2);
     tcase_add_test(tests, a_brick_that_cannot_keep_up_is_shed);
 }

@@ -3,6 +3,7 @@
 // in a random order. Without time there is no probe, so the routes alone must do the work.
 #include "brick/brick.h"
 #include "check_main.h"
+#include "host_id.h"
 #include "replica/plan.h"
 #include "replica/replica.h"
 #include "world.h"
@@ -82,16 +83,22 @@ static Links links_of(PeerId peer)
 
 static void open_stream(void)
 {
+    Members members = first_members(config.bricks);
     g_autoptr(GArray) no_blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock));
     FOR_EACH_BRICK (brick, brick_set_all(config.bricks))
-        bricks[brick] = brick_new(&(BrickConfig){.number = brick,
-                                                 .brick_count = config.bricks,
-                                                 .clock = &world->clock,
-                                                 .links = links_of(brick),
-                                                 .disk = {post_job, &peers[brick]}},
-                                  &(DiskImage){.blocks = no_blocks});
+        bricks[brick] = brick_new(
+            &(BrickConfig){
+                .identity = {.id = uuid_of_host(brick), .number = brick, .members = members},
+                .clock = &world->clock,
+                .links = links_of(brick),
+                .disk = {post_job, &peers[brick]}},
+            &(DiskImage){.blocks = no_blocks});
     run_until_quiet();
-    replica = replica_new(&config, brick_set_all(config.bricks), 1, &world->clock, links_of(MOUNT));
+    replica = replica_new(&(ReplicaSetup){.config = config,
+                                          .members = members,
+                                          .token = 1,
+                                          .clock = &world->clock,
+                                          .links = links_of(MOUNT)});
     run_until_quiet();
     REQUIRE_OF_PLAN(replica_state(replica) == REPLICA_OPEN);
 }

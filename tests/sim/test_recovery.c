@@ -79,7 +79,6 @@ START_TEST(a_mount_stops_at_the_first_fence_that_it_meets)
 {
     ClusterConfig config = scene_config();
     config.disk.retained_blocks = 0;
-    config.disk.short_of_room = true;
     config.disk.checkpoint_blocks = 1;
     scene_begin(config);
     ObjectId file = scene_settled_file("a");
@@ -134,39 +133,41 @@ START_TEST(the_next_mount_destroys_all_orphans)
     }
     scene_settle();
     const FakeStore *store = fake_disk_store(cluster_disk(sim->cluster, 1));
-    ck_assert_int_eq(g_tree_nnodes(store->volume->nodes), 1101);
+    ck_assert_int_eq(g_tree_nnodes(store->index->volume->nodes), 1101);
     sim_kill_mount(sim);
     scene_remount(ALL_THREE);
     scene_settle();
-    ck_assert_int_eq(g_tree_nnodes(store->volume->nodes), 1);
+    ck_assert_int_eq(g_tree_nnodes(store->index->volume->nodes), 1);
 }
 END_TEST
 
 static const struct {
     unsigned mounts_missed;
     bool journals_keep_all;
-    MemberState state;
+    bool copies;
 } absences[] = {
-    {1, true, MEMBER_IN_SERVICE},
-    {LEDGER_STREAMS, true, MEMBER_IN_SERVICE},
-    {LEDGER_STREAMS + 1, true, MEMBER_BEHIND},
-    {2, false, MEMBER_BEHIND},
+    {1, true, false},
+    {LEDGER_STREAMS - 2, true, false},
+    {LEDGER_STREAMS + 1, true, true},
+    {2, false, true},
 };
 
-START_TEST(a_brick_that_was_away_catches_up_or_is_reported)
+START_TEST(a_brick_that_was_away_catches_up_or_copies)
 {
     ClusterConfig config = scene_config();
     if (!absences[_i].journals_keep_all)
         config.disk.retained_blocks = 0;
-    config.disk.short_of_room = true;
     scene_begin(config);
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 3, false));
     for (unsigned i = 0; i < absences[_i].mounts_missed; i++) {
         scene_remount(FIRST_TWO);
         ck_assert_int_eq(member_state(3), MEMBER_ABSENT);
         sim_await(sim, scene_make_numbered(ROOT_ID, i));
     }
     scene_remount(ALL_THREE);
-    ck_assert_int_eq(member_state(3), absences[_i].state);
+    SIM_RUN_UNTIL(sim, member_state(3) == MEMBER_IN_SERVICE);
+    ck_assert_uint_eq(fake_disk_jobs_run(cluster_disk(sim->cluster, 3), JOB_ADOPT_COPY),
+                      absences[_i].copies);
 }
 END_TEST
 
@@ -194,7 +195,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mount_stops_at_the_first_fence_that_it_meets);
     tcase_add_test(tests, an_accepted_end_is_not_overturned);
     tcase_add_test(tests, the_next_mount_destroys_all_orphans);
-    tcase_add_loop_test(tests, a_brick_that_was_away_catches_up_or_is_reported, 0,
+    tcase_add_loop_test(tests, a_brick_that_was_away_catches_up_or_copies, 0,
                         G_N_ELEMENTS(absences));
     tcase_add_loop_test(tests, a_mount_needs_a_majority, 0, 2);
 }

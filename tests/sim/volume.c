@@ -86,6 +86,15 @@ static void copy_node(Node *copy, const Node *node)
         number_tree_put(copy->pages, item_number(item), g_bytes_ref(g_tree_node_value(item)));
 }
 
+void volume_take_over(Volume *volume, const Volume *source, ObjectId id)
+{
+    const Node *node = volume_find(source, id);
+    if (node)
+        copy_node(volume_add(volume, id), node);
+    else
+        volume_remove(volume, id);
+}
+
 Volume *volume_copy(const Volume *volume)
 {
     Volume *copy = volume_new();

@@ -30,6 +30,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Volume, volume_free)
 Node *volume_find(const Volume *volume, ObjectId id);
 Node *volume_add(Volume *volume, ObjectId id);
 void volume_remove(Volume *volume, ObjectId id);
+// Makes the object what it is in `source`, where it may be missing.
+void volume_take_over(Volume *volume, const Volume *source, ObjectId id);
 void volume_remove_orphans(Volume *volume);
 
 // These two name the first difference, or give NULL. Cookies are not compared.

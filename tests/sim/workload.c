@@ -190,7 +190,9 @@ static void wake(void *context)
 {
     static const Span lock_wait = {100 * MICROSECOND, 200 * MILLISECOND};
     Program *program = context;
-    if (program->syscall) {
+    if (program->workload->kernel->mount->frozen) {
+        wake_after(program, lock_wait);
+    } else if (program->syscall) {
         kernel_abandon(program->syscall, EINTR);
     } else if (!has_stopped(program->workload)) {
         if (random_chance(program->workload->world, 20))
