@@ -1,9 +1,10 @@
 // Bricks that are damaged, put back from a copy, or left alone.
 #include "check_main.h"
 #include "load.h"
-#include "scene.h"
+#include "random_config.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #define ALL_THREE 0x7
 
