@@ -101,6 +101,7 @@ static void enter_target_stream(Brick *brick)
     const Following *following = &brick->following;
     if (!stream_is_live(brick, following->target))
         return;
+    brick->syncing.wanted |= current_stream(brick)->owner != following->order.owner;
     current_stream(brick)->owner = following->order.owner;
     brick->mount = following->mount;
     note_marks(brick, following->order.marks);

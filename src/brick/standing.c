@@ -107,9 +107,11 @@ void on_distrust(Brick *brick, PeerId from, const Message *request)
 
 void on_vouch(Brick *brick, PeerId from G_GNUC_UNUSED, const Message *request)
 {
-    if (request->verifier != brick->verifier || !stream_is_live(brick, request->stream) ||
+    if (request->vouch.verifier != brick->verifier || !stream_is_live(brick, request->stream) ||
         !brick->ledger.doubted)
         return;
+    StreamState *stream = current_stream(brick);
+    stream->sole_turn = MAX(stream->sole_turn, request->vouch.sole_turn);
     brick->ledger.doubted = false;
     brick->syncing.wanted = true;
     send_progress(brick, NULL);

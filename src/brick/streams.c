@@ -158,7 +158,9 @@ void on_accept(Brick *brick, PeerId from, const Message *request)
     stream->accepted_ballot = request->ballot;
     stream->accepted_end = request->proposal.end;
     stream->accepted_change = request->proposal.change;
-    promise(brick, from, reply_to(request, MESSAGE_ACCEPTED));
+    Message reply = reply_to(request, MESSAGE_ACCEPTED);
+    reply.doubted = brick->ledger.doubted;
+    promise(brick, from, reply);
 }
 
 // An end that stands is a fact, so no fence keeps it out.

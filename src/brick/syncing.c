@@ -71,11 +71,12 @@ Progress progress_of(const Brick *brick)
 }
 
 // Past a fence the brick may hold a sealer's copies, which the old mount must not count. And before
-// the stream is in its journal, a restart would make the brick forget it.
+// the stream and its owner are in its journal, a restart would make the brick forget them.
 bool send_progress(Brick *brick, GBytes *gaps)
 {
     StreamId stream = current_stream(brick)->id;
-    if (!stream_is_live(brick, stream) || brick->synced.id != stream || number_of(brick) == RECRUIT)
+    if (!stream_is_live(brick, stream) || brick->synced.id != stream ||
+        brick->synced.owner != current_stream(brick)->owner || number_of(brick) == RECRUIT)
         return false;
     brick_send(brick, brick->mount,
                (Message){.type = MESSAGE_PROGRESS,

@@ -215,6 +215,16 @@ static bool has_lost_volume(Replica *replica, StreamId newest, const Position *e
     return newest > replica->opening.terms.id || (end && !position_equal(*end, *last_end));
 }
 
+static void ask_to_open(Replica *replica, BrickSet known_doubted)
+{
+    Opening *opening = &replica->opening;
+    opening->known_doubted = known_doubted;
+    round_begin(replica, (Message){.type = MESSAGE_OPEN,
+                                   .stream = opening->terms.id,
+                                   .ballot = ++opening->rounds,
+                                   .owner = replica->setup.token});
+}
+
 static void open_after(Replica *replica, StreamId newest)
 {
     StreamTerms terms = {.id = newest + 1, .max_file_bytes = MAX_FILE_BYTES};
@@ -228,8 +238,7 @@ static void open_after(Replica *replica, StreamId newest)
         return;
     }
     replica->opening.terms = terms;
-    round_begin(replica,
-                (Message){.type = MESSAGE_OPEN, .stream = terms.id, .owner = replica->setup.token});
+    ask_to_open(replica, 0);
 }
 
 // A stream that ended with a change of members is not for the new ones to vote on.
@@ -314,6 +323,18 @@ static void enter_stream(Replica *replica)
     probe_members(replica);
 }
 
+// A doubted brick may have forgotten a fence or an owner since the others answered. So it counts
+// only in a round that began after its doubt was seen.
+static void conclude_opening(Replica *replica)
+{
+    BrickSet trusted = undoubted(replica, replica->in_service);
+    BrickSet doubted = replica->in_service & ~trusted;
+    if (is_quorum(replica, trusted) || doubted == replica->opening.known_doubted)
+        enter_stream(replica);
+    else
+        ask_to_open(replica, doubted);
+}
+
 void opening_tick(Replica *replica)
 {
     if (replica->opening.waits && replica->clock->steady >= replica->round.repeat_at)
@@ -334,6 +355,6 @@ void opening_advance(Replica *replica)
     } else if (replica->seal) {
         advance_seal(replica);
     } else if (round_is_complete(replica)) {
-        enter_stream(replica);
+        conclude_opening(replica);
     }
 }

@@ -1,6 +1,9 @@
 // Sealing a stream whose mount is gone: ledger recovery, with the end agreed by Paxos.
 //
-//   fence   The bricks stop listening to the old mount and to lower ballots, and list their blocks.
+//   silence The bricks stop listening to the old mount and to lower ballots. Until a quorum has,
+//   that
+//           mount may vouch for one that forgets its fence, and commit what it did not list.
+//   fence   The same again, under the next ballot, and now the lists of their blocks count.
 //   copy    The end is one that stands already; or else the accepted one with the highest ballot;
 //           or else the longest run in the union. Each brick gets the blocks that it lacks.
 //   accept  Each brick puts the end, and all up to it, on disk. With a majority the end stands.
@@ -15,6 +18,7 @@
 #define MAX_SEAL_ATTEMPTS 32
 
 typedef enum SealStep {
+    STEP_SILENCE,
     STEP_FENCE,
     STEP_COPY,
     STEP_ACCEPT,
@@ -57,16 +61,21 @@ static void begin_step(Seal *seal, SealStep step, MessageType type)
 }
 
 // A ballot is a round number above the mount's own random bits. None is used twice.
-static void begin_attempt(Seal *seal, Ballot to_beat)
+static void raise_ballot(Seal *seal, Ballot to_beat)
 {
     Ballot *last = &seal->replica->opening.last_ballot;
     uint64_t round_number = (MAX(to_beat, *last) >> 32) + 1;
-    seal->attempts++;
     seal->ballot = *last = round_number << 32 | (uint32_t)seal->replica->setup.token;
     seal->best_accepted = 0;
     g_clear_pointer(&seal->tail, tail_free);
     seal->tail = tail_new(seal->replica, seal->stream, seal->ballot);
-    begin_step(seal, STEP_FENCE, MESSAGE_FENCE);
+}
+
+static void begin_attempt(Seal *seal, Ballot to_beat)
+{
+    seal->attempts++;
+    raise_ballot(seal, to_beat);
+    begin_step(seal, STEP_SILENCE, MESSAGE_FENCE);
 }
 
 Seal *seal_new(Replica *replica, StreamId stream)
@@ -92,6 +101,8 @@ static void on_fenced(Seal *seal, BrickNumber from, const Message *message)
     // enough.
     standing->sole = is_sole_turn(state->sole_turn);
     standing->health.doubted = message->fenced.doubted;
+    if (seal->step == STEP_SILENCE)
+        return;
     tail_note(seal->tail, from, message);
     if (state->ended) {
         // Had it ended with a change, this brick's members would have stopped the seal.
@@ -116,8 +127,10 @@ void seal_receive(Seal *seal, BrickNumber from, const Message *message)
     if (message->type == MESSAGE_REFUSED) {
         begin_attempt(seal, message->fence);
     } else if (message->type == MESSAGE_ACCEPTED) {
-        round_take_reply(replica, from, MESSAGE_ACCEPT, message);
-    } else if (message->type == MESSAGE_FENCED && seal->step == STEP_FENCE) {
+        // It may have forgotten a higher ballot since it answered this one's fence.
+        if (round_take_reply(replica, from, MESSAGE_ACCEPT, message))
+            member_of(replica, from)->standing.health.doubted |= message->doubted;
+    } else if (message->type == MESSAGE_FENCED) {
         if (round_take_reply(replica, from, MESSAGE_FENCE, message))
             on_fenced(seal, from, message);
     } else if (message->type == MESSAGE_FETCHED || message->type == MESSAGE_COPIED) {
@@ -156,7 +169,10 @@ SealResult seal_advance(Seal *seal, Position *end, Members *next)
     if (seal->attempts > MAX_SEAL_ATTEMPTS)
         return SEAL_CONTESTED;
     bool complete = round_is_complete(seal->replica);
-    if (seal->step == STEP_FENCE && complete) {
+    if (seal->step == STEP_SILENCE && complete) {
+        raise_ballot(seal, 0);
+        begin_step(seal, STEP_FENCE, MESSAGE_FENCE);
+    } else if (seal->step == STEP_FENCE && complete) {
         if (!seal->end_stands && seal->best_accepted == 0) {
             seal->end = tail_longest_run(seal->tail);
             seal->change = change_to_propose(seal->replica, (Position){seal->stream, seal->end});

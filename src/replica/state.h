@@ -93,6 +93,8 @@ typedef struct Opening {
     bool waits; // for bricks, until the round's next repeat
     Nanos moved_at;
     Ballot last_ballot;
+    uint64_t rounds;        // of MESSAGE_OPEN
+    BrickSet known_doubted; // when the last of those began
 } Opening;
 
 typedef struct Changing {

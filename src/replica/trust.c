@@ -34,7 +34,8 @@ static bool is_from_later_start(const Member *member, Verifier verifier, uint64_
 static void suspect(Replica *replica, BrickNumber brick, Verifier verifier)
 {
     Member *member = member_of(replica, brick);
-    member->progress = (Progress){.space = member->progress.space};
+    member->progress =
+        (Progress){.space = member->progress.space, .sole_turn = member->progress.sole_turn};
     member->trust = (MemberTrust){.suspect = verifier};
     lose_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
                  "it has lost changes that it had on disk");
@@ -114,5 +115,5 @@ void settle_trust(Replica *replica, BrickNumber brick)
         send_to(replica, brick,
                 &(Message){.type = MESSAGE_VOUCH,
                            .stream = replica->terms.id,
-                           .verifier = trust->doubted});
+                           .vouch = {trust->doubted, member->sole_turn}});
 }

@@ -15,7 +15,7 @@ typedef enum MessageType {
     // Opening a stream
     MESSAGE_HELLO,   // from a mount or a brick; `payload` is the Members as it knows them
     MESSAGE_WELCOME, // standing; `payload` as for MESSAGE_HELLO
-    MESSAGE_OPEN,    // owner
+    MESSAGE_OPEN,    // owner; `ballot` tells one round from the next
     MESSAGE_OPENED,  // progress
     // Writing and reading
     MESSAGE_BLOCK,    // delivery, `block`
@@ -32,7 +32,7 @@ typedef enum MessageType {
     MESSAGE_COPY,     // `block`
     MESSAGE_COPIED,   // number
     MESSAGE_ACCEPT,   // proposal
-    MESSAGE_ACCEPTED, // the end and all before it are on disk
+    MESSAGE_ACCEPTED, // doubted; the end and all before it are on disk
     MESSAGE_END,      // number: the end that stands; `payload` is the Members, if they change
     MESSAGE_FINISHED, // all up to the end is applied and checkpointed
     // Instead of any reply
@@ -41,7 +41,7 @@ typedef enum MessageType {
     // Healing
     MESSAGE_CATCH_UP,     // catch_up; `payload` is the Members; the reply is PROGRESS or WELCOME
     MESSAGE_DISTRUST,     // distrust
-    MESSAGE_VOUCH,        // verifier: the brick that has this one is doubted no more
+    MESSAGE_VOUCH,        // vouch
     MESSAGE_PULL,         // pull
     MESSAGE_PULLED,       // pulled, and `block` if the brick has it
     MESSAGE_LIST_CHANGES, // changes: the tag and the cursor
@@ -154,6 +154,11 @@ typedef struct Distrust {
     bool index_only;   // or else just its index differs from the others', and is to be copied
 } Distrust;
 
+typedef struct Vouch {
+    Verifier verifier;  // the brick that has this one is doubted no more
+    uint64_t sole_turn; // which it may have forgotten
+} Vouch;
+
 typedef struct Pull {
     BlockNumber number; // 0 asks only where the stream ends
     bool only_if_near;  // copying what has changed costs less than a long run of blocks
@@ -223,7 +228,8 @@ typedef struct Message {
         Progress progress;
         CatchUp catch_up;
         Distrust distrust;
-        Verifier verifier;
+        Vouch vouch;
+        bool doubted;
         Pull pull;
         Pulled pulled;
         Changes changes;

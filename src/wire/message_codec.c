@@ -184,9 +184,15 @@ static void codec_distrust(Codec *codec, Message *message)
     codec_bool(codec, &message->distrust.index_only);
 }
 
-static void codec_verifier(Codec *codec, Message *message)
+static void codec_doubted(Codec *codec, Message *message)
 {
-    codec_u64(codec, &message->verifier);
+    codec_bool(codec, &message->doubted);
+}
+
+static void codec_vouch(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->vouch.verifier);
+    codec_u64(codec, &message->vouch.sole_turn);
 }
 
 static void codec_pull(Codec *codec, Message *message)
@@ -254,14 +260,14 @@ static const Layout layouts[] = {
     [MESSAGE_COPY] = {.bulk = BULK_BLOCK, .needs_bulk = true},
     [MESSAGE_COPIED] = {.fields = codec_number},
     [MESSAGE_ACCEPT] = {.fields = codec_proposal},
-    [MESSAGE_ACCEPTED] = {0},
+    [MESSAGE_ACCEPTED] = {.fields = codec_doubted},
     [MESSAGE_END] = {.fields = codec_number, .bulk = BULK_PAYLOAD},
     [MESSAGE_FINISHED] = {0},
     [MESSAGE_REFUSED] = {.fields = codec_fence},
     [MESSAGE_FAILED] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_CATCH_UP] = {.fields = codec_catch_up, .bulk = BULK_PAYLOAD},
     [MESSAGE_DISTRUST] = {.fields = codec_distrust},
-    [MESSAGE_VOUCH] = {.fields = codec_verifier},
+    [MESSAGE_VOUCH] = {.fields = codec_vouch},
     [MESSAGE_PULL] = {.fields = codec_pull},
     [MESSAGE_PULLED] = {.fields = codec_pulled, .bulk = BULK_BLOCK},
     [MESSAGE_LIST_CHANGES] = {.fields = codec_changes},

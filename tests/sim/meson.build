@@ -13,8 +13,8 @@ quick_seeds = get_option('b_sanitize') == 'none' ? '300' : '50'
 test('seeds', executable('mwfs-sim', 'main.c', dependencies: sim),
   args: ['--seeds', quick_seeds], suite: 'sim', timeout: 600)
 
-foreach name : ['absence', 'cache', 'commit', 'every_plan', 'healing', 'multi_write', 'recovery',
-  'replay', 'routing', 'write_behind']
+foreach name : ['absence', 'cache', 'commit', 'doubt', 'every_plan', 'healing', 'multi_write',
+  'recovery', 'replay', 'routing', 'write_behind']
   test(name,
     executable('test_' + name, 'test_' + name + '.c', '../check_main.c',
       include_directories: '..',
