@@ -14,6 +14,7 @@ typedef enum Flag {
     FLAG_VERSION = 'V',
     // These have no short form.
     FLAG_BRICKS = 'b',
+    FLAG_FORCE = 'f',
     FLAG_JSON = 'j',
     FLAG_WAIT = 'w',
     FLAG_WATCH = 'W',
@@ -24,6 +25,7 @@ static const struct option flags[] = {
     {"options", required_argument, NULL, FLAG_OPTIONS},
     {"version", no_argument, NULL, FLAG_VERSION},
     {"bricks", required_argument, NULL, FLAG_BRICKS},
+    {"force", no_argument, NULL, FLAG_FORCE},
     {"json", no_argument, NULL, FLAG_JSON},
     {"wait", no_argument, NULL, FLAG_WAIT},
     {"watch", no_argument, NULL, FLAG_WATCH},
@@ -39,6 +41,7 @@ typedef struct Command {
     int (*run)(Arguments *arguments);
     char flags[4]; // those that it takes, besides help and version
     bool path_is_optional;
+    bool path_repeats;
 } Command;
 
 static const Command commands[] = {
@@ -70,6 +73,18 @@ static const Command commands[] = {
      .summary = "Write a new key for mounts and bricks to share, with mode 0600.",
      .run = command_keygen,
      .path = "FILE"},
+    {.name = "inspect",
+     .synopsis = "DIRECTORY",
+     .summary = "Say whose brick this is, when it last committed, and whether it is whole.",
+     .run = command_inspect,
+     .path = "DIRECTORY"},
+    {.name = "recover",
+     .synopsis = "[--force] DIRECTORY...",
+     .summary = "The last resort: make these surviving bricks the only members.",
+     .run = command_recover,
+     .flags = {FLAG_FORCE},
+     .path = "DIRECTORY",
+     .path_repeats = true},
 };
 
 static const Command *find_command(const char *name)
@@ -129,9 +144,19 @@ static bool apply_flag(Arguments *arguments, int flag, const char *value, GError
                         value, MAX_BRICKS);
         arguments->bricks = (unsigned)bricks;
     }
+    arguments->force |= flag == FLAG_FORCE;
     arguments->json |= flag == FLAG_JSON;
     arguments->wait |= flag == FLAG_WAIT;
     arguments->watch |= flag == FLAG_WATCH;
+    return true;
+}
+
+static bool take_operand(const Command *command, Arguments *arguments, char *word)
+{
+    if (!command->path || (arguments->path && !command->path_repeats))
+        return false;
+    g_ptr_array_add(arguments->operands, word);
+    arguments->path = arguments->operands->pdata[0];
     return true;
 }
 
@@ -148,18 +173,18 @@ static int run_command(const Command *command, Arguments *arguments, int count, 
             return print_version();
         if (flag == ':')
             return refuse_usage(command, "no value after", words[at]);
-        if (flag == 1 && command->path && !arguments->path) {
-            arguments->path = optarg;
-        } else if (!takes_flag(command, flag)) {
+        if (flag == 1 && take_operand(command, arguments, optarg))
+            continue;
+        if (!takes_flag(command, flag))
             return refuse_usage(command, "unexpected", words[at]);
-        } else if (!apply_flag(arguments, flag, optarg, &error)) {
+        if (!apply_flag(arguments, flag, optarg, &error)) {
             log_error("%s", error->message);
             return EXIT_USAGE;
         }
     }
     // What is left came after "--".
-    if (optind < count && command->path && !arguments->path)
-        arguments->path = words[optind++];
+    while (optind < count && take_operand(command, arguments, words[optind]))
+        optind++;
     if (optind < count)
         return refuse_usage(command, "unexpected", words[optind]);
     if (command->path && !command->path_is_optional && !arguments->path)
@@ -192,7 +217,8 @@ static int run(int argc, char **argv)
     const Command *command = find_command(argv[1]);
     if (!command)
         return refuse_command(argv[1]);
-    Arguments arguments = {.options = options_default()};
+    g_autoptr(GPtrArray) operands = g_ptr_array_new();
+    Arguments arguments = {.operands = operands, .options = options_default()};
     int status = run_command(command, &arguments, argc - 1, argv + 1);
     options_clear(&arguments.options);
     return status;

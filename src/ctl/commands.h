@@ -5,7 +5,9 @@
 #include "options.h"
 
 typedef struct Arguments {
-    const char *path; // the mount point or file; NULL if none was given
+    const char *path;    // the mount point or file; NULL if none was given
+    GPtrArray *operands; // `path` and those after it
+    bool force;
     bool json;
     bool watch;
     bool wait;
@@ -18,3 +20,5 @@ int command_sync(Arguments *arguments);
 int command_unmount(Arguments *arguments);
 int command_plan(Arguments *arguments);
 int command_keygen(Arguments *arguments);
+int command_inspect(Arguments *arguments);
+int command_recover(Arguments *arguments);

@@ -52,6 +52,12 @@ static int write_page(sqlite3_file *file, const void *page, int size, sqlite3_in
     return plain_methods(file)->xWrite(file, checked, size, offset);
 }
 
+// A descriptor that is open only to read cannot take the lock that a log needs.
+static int skip_lock(sqlite3_file *file G_GNUC_UNUSED, int level G_GNUC_UNUSED)
+{
+    return SQLITE_OK;
+}
+
 static sqlite3_vfs *system_vfs;
 
 static int open_checked(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, sqlite3_file *file,
@@ -65,6 +71,8 @@ static int open_checked(sqlite3_vfs *vfs G_GNUC_UNUSED, const char *path, sqlite
     methods->checked.iVersion = 1; // later ones map the file, and so go round xRead
     methods->checked.xRead = read_page;
     methods->checked.xWrite = write_page;
+    if (flags & SQLITE_OPEN_READONLY)
+        methods->checked.xLock = skip_lock;
     file->pMethods = &methods->checked;
     return SQLITE_OK;
 }

@@ -6,17 +6,18 @@
 #include <sqlite3.h>
 
 // Exclusive locking comes first, so that WAL needs no shared-memory file.
-static const char settings[] =
-    "PRAGMA locking_mode = EXCLUSIVE;"
-    "PRAGMA page_size = " G_STRINGIFY(CHECKED_PAGE_BYTES) ";"
-                                                          "PRAGMA journal_mode = WAL;"
-                                                          "PRAGMA synchronous = FULL;"
-                                                          "PRAGMA cache_size = -4096;" // KiB
-                                                          "PRAGMA journal_size_limit = 4194304;"
-                                                          "PRAGMA temp_store = MEMORY;"
-                                                          "PRAGMA secure_delete = OFF;"
-                                                          "PRAGMA cell_size_check = ON;"
-                                                          "PRAGMA trusted_schema = OFF;";
+#define READING_SETTINGS                                                                           \
+    "PRAGMA locking_mode = EXCLUSIVE;"                                                             \
+    "PRAGMA temp_store = MEMORY;"                                                                  \
+    "PRAGMA cell_size_check = ON;"                                                                 \
+    "PRAGMA trusted_schema = OFF;"
+#define PAGE_SETTING "PRAGMA page_size = " G_STRINGIFY(CHECKED_PAGE_BYTES) ";"
+
+static const char settings[] = READING_SETTINGS PAGE_SETTING "PRAGMA journal_mode = WAL;"
+                                                             "PRAGMA synchronous = FULL;"
+                                                             "PRAGMA cache_size = -4096;" // KiB
+                                                             "PRAGMA journal_size_limit = 4194304;"
+                                                             "PRAGMA secure_delete = OFF;";
 
 struct Database {
     sqlite3 *connection;
@@ -74,15 +75,22 @@ static bool reserve_checksums(Database *database, GError **error)
         error);
 }
 
+static bool configure(Database *database, int flags, GError **error)
+{
+    if (flags & SQLITE_OPEN_READWRITE)
+        return reserve_checksums(database, error) && execute(database, settings, error);
+    sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return execute(database, READING_SETTINGS, error);
+}
+
 static Database *connect_to(const char *path, int flags, const char *first_script, GError **error)
 {
     Database *database = g_new0(Database, 1);
     database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    flags |= SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
+    flags |= SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_NOFOLLOW;
     if (check(database, sqlite3_open_v2(path, &database->connection, flags, checked_vfs()),
               error) &&
-        reserve_checksums(database, error) && execute(database, settings, error) &&
-        execute(database, first_script, error))
+        configure(database, flags, error) && execute(database, first_script, error))
         return database;
     database_close(database);
     return NULL;
@@ -90,7 +98,8 @@ static Database *connect_to(const char *path, int flags, const char *first_scrip
 
 bool database_create(const char *path, const char *schema, GError **error)
 {
-    Database *database = connect_to(path, SQLITE_OPEN_CREATE, "BEGIN", error);
+    Database *database =
+        connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "BEGIN", error);
     bool made = database && execute(database, schema, error) &&
                 execute(database, "COMMIT; PRAGMA wal_checkpoint", error);
     database_close(database);
@@ -101,7 +110,17 @@ bool database_create(const char *path, const char *schema, GError **error)
 // into the database syncs both.
 Database *database_open(const char *path, GError **error)
 {
-    return connect_to(path, 0, "PRAGMA wal_checkpoint; BEGIN", error);
+    return connect_to(path, SQLITE_OPEN_READWRITE, "PRAGMA wal_checkpoint; BEGIN", error);
+}
+
+// Unless told that the file is immutable, SQLite would make a log where there is none.
+Database *database_open_to_read(const char *path, GError **error)
+{
+    g_autofree char *log = g_strconcat(path, LOG_SUFFIX, NULL);
+    g_autofree char *escaped = g_uri_escape_string(path, "/", FALSE);
+    g_autofree char *uri =
+        g_strdup_printf("file:%s?immutable=%d", escaped, !g_file_test(log, G_FILE_TEST_IS_REGULAR));
+    return connect_to(uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, "BEGIN", error);
 }
 
 void database_close(Database *database)

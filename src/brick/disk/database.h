@@ -7,12 +7,17 @@
 
 #include <string.h>
 
+// Follows the name of a database in that of its log.
+#define LOG_SUFFIX "-wal"
+
 typedef struct Database Database;
 
 // Makes the file and runs `schema` in it, durably.
 bool database_create(const char *path, const char *schema, GError **error);
 // What it finds committed is durable on return.
 Database *database_open(const char *path, GError **error);
+// Writes nothing. The caller sees that nobody else does.
+Database *database_open_to_read(const char *path, GError **error);
 // Drops what is not committed.
 void database_close(Database *database);
 // Commits durably, and starts the next transaction.

@@ -21,7 +21,7 @@
 #define MAX_BRICK_PATH_BYTES 480
 #define MAX_NOTE_BYTES (8 * KIB)
 
-static bool explain_unopened(int cause, GError **why)
+bool directory_explain_unopened(int cause, GError **why)
 {
     switch (cause) {
     case ENOENT:
@@ -55,7 +55,7 @@ static bool check_path_length(const char *path, GError **why)
 {
     char resolved[PATH_MAX];
     if (!realpath(path, resolved))
-        return explain_unopened(errno, why);
+        return directory_explain_unopened(errno, why);
     return strlen(resolved) <= MAX_BRICK_PATH_BYTES ||
            fail(why, ENAMETOOLONG, "has a path longer than %d bytes; move it to a shorter one",
                 MAX_BRICK_PATH_BYTES);
@@ -81,7 +81,7 @@ static bool check_empty(Descriptor root, GError **why)
 {
     g_autoptr(Listing) listing = listing_open(root);
     if (!listing)
-        return explain_unopened(errno, why);
+        return directory_explain_unopened(errno, why);
     for (const char *name; (name = listing_next(listing));) {
         if (g_str_equal(name, PRIVATE_NAME) || g_str_equal(name, LOST_FOUND_NAME))
             continue;
@@ -90,7 +90,7 @@ static bool check_empty(Descriptor root, GError **why)
                     "holds other files (such as \"%s\") and is not a brick; use an empty directory",
                     shown);
     }
-    return errno == 0 || explain_unopened(errno, why);
+    return errno == 0 || directory_explain_unopened(errno, why);
 }
 
 // Only the owner can make it mode 0700.
@@ -98,7 +98,7 @@ static bool check_owned(Descriptor root, GError **why)
 {
     struct stat status;
     if (fstat(root, &status) != 0)
-        return explain_unopened(errno, why);
+        return directory_explain_unopened(errno, why);
     return geteuid() == 0 || geteuid() == status.st_uid ||
            fail(why, EPERM, "belongs to another user; run as its owner, or chown it");
 }
@@ -107,6 +107,10 @@ static Finding examine_private(Descriptor private_directory, Identity *identity,
 {
     if (!check_writable(private_directory, why))
         return FOUND_UNUSABLE;
+    if (fstatat(private_directory, RECOVERING_NAME, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0) {
+        fail(why, EUCLEAN, "has not been recovered to the end; run `mwfsctl recover` on it again");
+        return FOUND_UNUSABLE;
+    }
     g_autoptr(GError) unread = NULL;
     if (identity_file_read(private_directory, identity, &unread))
         return FOUND_BRICK;
@@ -135,7 +139,7 @@ static Finding examine(const char *path, Descriptor root, Identity *identity, GE
              "holds other files (its " PRIVATE_NAME " is no directory); use an empty directory");
         return FOUND_UNUSABLE;
     } else if (errno != ENOENT) {
-        explain_unopened(errno, why);
+        directory_explain_unopened(errno, why);
         return FOUND_UNUSABLE;
     }
     return check_empty(root, why) && check_owned(root, why) ? FOUND_EMPTY : FOUND_UNUSABLE;
@@ -151,7 +155,7 @@ Probe directory_probe(const char *path, GError **why)
     }
     g_auto(Descriptor) root = open_brick(path);
     if (root < 0)
-        explain_unopened(errno, why);
+        directory_explain_unopened(errno, why);
     else
         probe.finding = examine(path, root, &probe.identity, why);
     return probe;
@@ -214,7 +218,7 @@ bool directory_format(const char *path, const Identity *identity, GError **error
     g_auto(Descriptor) root = guard_root(path);
     struct stat before;
     if (root < 0 || fstat(root, &before) != 0)
-        return explain_unopened(errno, error);
+        return directory_explain_unopened(errno, error);
     Finding finding = examine(path, root, &(Identity){0}, error);
     if (finding == FOUND_BRICK)
         return fail(error, EEXIST, "is a brick already");
@@ -276,4 +280,14 @@ int directory_lock(const char *path, const char *note, char **holder_note, GErro
         return -1;
     }
     return take_lock(lock, note, holder_note, error) ? g_steal_fd(&lock) : -1;
+}
+
+int directory_share_lock(int private_directory, char **holder_note)
+{
+    g_auto(Descriptor) lock = open_file(private_directory, LOCK_NAME, O_RDONLY, 0);
+    if (lock < 0 || flock(lock, LOCK_SH | LOCK_NB) == 0)
+        return g_steal_fd(&lock);
+    if (errno == EWOULDBLOCK)
+        *holder_note = read_note(lock);
+    return -1;
 }

@@ -13,7 +13,6 @@
 #define INDEX_FORMAT 1
 // A higher number is damage.
 #define LAST_FORMAT 127
-#define LOG_SUFFIX "-wal"
 #define STAMP "stream INTEGER NOT NULL, block INTEGER NOT NULL"
 
 static const char schema[] =
@@ -112,14 +111,27 @@ static bool read_checkpoint(Database *index, Position *checkpoint, GError **erro
     return true;
 }
 
-Database *index_open(const char *brick_path, Position *checkpoint, GError **error)
+typedef Database *Opener(const char *path, GError **error);
+
+static Database *open_with(Opener *opener, const char *brick_path, Position *checkpoint,
+                           GError **error)
 {
     g_autofree char *path = path_of(brick_path, INDEX_NAME, error);
-    Database *index = path && check_header(path, error) ? database_open(path, error) : NULL;
+    Database *index = path && check_header(path, error) ? opener(path, error) : NULL;
     if (index && check_format(index, error) && read_checkpoint(index, checkpoint, error))
         return index;
     database_close(index);
     return NULL;
+}
+
+Database *index_open(const char *brick_path, Position *checkpoint, GError **error)
+{
+    return open_with(database_open, brick_path, checkpoint, error);
+}
+
+Database *index_open_to_read(const char *brick_path, Position *checkpoint, GError **error)
+{
+    return open_with(database_open_to_read, brick_path, checkpoint, error);
 }
 
 bool index_commit(Database *index, Position checkpoint, GError **error)
@@ -143,6 +155,13 @@ bool index_discard_new(Descriptor private_directory, GError **error)
     return (remove_tree(private_directory, NEW_INDEX_NAME LOG_SUFFIX) &&
             remove_tree(private_directory, NEW_INDEX_NAME)) ||
            fail_errno(error, "cannot remove " NEW_INDEX_NAME);
+}
+
+bool index_discard(Descriptor private_directory, GError **error)
+{
+    return (remove_tree(private_directory, INDEX_NAME) &&
+            remove_tree(private_directory, INDEX_NAME LOG_SUFFIX)) ||
+           fail_errno(error, "cannot remove the index");
 }
 
 // The old log must be gone for good before the new index could be taken for its database. Neither

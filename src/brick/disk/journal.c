@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_RETAINED_BYTES (64 * MIB)
@@ -27,6 +28,7 @@
 struct Journal {
     char *brick_path;
     Descriptor directory;
+    bool only_reads;
     GPtrArray *segments; // oldest first
     Descriptor newest_file;
     Ledger ledger;           // the last one synced
@@ -50,7 +52,8 @@ static Segment *newest(const Journal *journal)
 static bool open_newest(Journal *journal, uint64_t number, GError **error)
 {
     descriptor_close(journal->newest_file);
-    journal->newest_file = segment_open(journal->directory, number);
+    journal->newest_file =
+        segment_open(journal->directory, number, journal->only_reads ? O_RDONLY : O_RDWR);
     return journal->newest_file >= 0 ||
            fail_errno(error, "cannot open journal segment %" PRIx64, number);
 }
@@ -66,7 +69,7 @@ static bool read_segment(Journal *journal, uint64_t number, bool maybe_unsynced,
 {
     if (!open_newest(journal, number, error))
         return false;
-    if (maybe_unsynced) {
+    if (maybe_unsynced && !journal->only_reads) {
         if (fdatasync(journal->newest_file) != 0)
             return fail_errno(error, "cannot sync the journal");
         // After a failed write-back the cache holds bytes that the disk does not.
@@ -88,8 +91,9 @@ static void distrust(Journal *journal, bool rebuild)
 
 static bool read_segments(Journal *journal, DiskImage *image, GError **error)
 {
-    g_autoptr(GArray) numbers = segment_numbers(journal->directory);
-    if (!numbers || fsync(journal->directory) != 0)
+    g_autoptr(GArray) numbers = journal->directory < 0 ? g_array_new(FALSE, FALSE, sizeof(uint64_t))
+                                                       : segment_numbers(journal->directory);
+    if (!numbers || (!journal->only_reads && fsync(journal->directory) != 0))
         return fail_errno(error, "cannot read the journal");
     Survey survey = {.blocks = image->blocks};
     for (unsigned i = 0; i < numbers->len; i++) {
@@ -116,12 +120,15 @@ static bool read_segments(Journal *journal, DiskImage *image, GError **error)
     return true;
 }
 
-Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
+static Journal *open_journal(const char *brick_path, bool only_reads, DiskImage *image,
+                             GError **error)
 {
     g_auto(Descriptor) private_directory = open_private_directory(brick_path);
-    Descriptor directory =
-        private_directory < 0 ? -1 : open_or_make_directory(private_directory, JOURNAL_NAME);
-    if (directory < 0) {
+    Descriptor directory = private_directory < 0
+                               ? -1
+                               : (only_reads ? open_directory : open_or_make_directory)(
+                                     private_directory, JOURNAL_NAME);
+    if (directory < 0 && !(only_reads && errno == ENOENT)) {
         fail_errno(error, "cannot open the journal");
         return NULL;
     }
@@ -130,6 +137,7 @@ Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
     *journal = (Journal){
         .brick_path = g_strdup(brick_path),
         .directory = directory,
+        .only_reads = only_reads,
         .segments = g_ptr_array_new_with_free_func((GDestroyNotify)segment_free),
         .newest_file = -1,
         .older_file = -1,
@@ -142,6 +150,37 @@ Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
         return NULL;
     }
     return journal;
+}
+
+Journal *journal_open(const char *brick_path, DiskImage *image, GError **error)
+{
+    return open_journal(brick_path, false, image, error);
+}
+
+Journal *journal_open_to_read(const char *brick_path, DiskImage *image, GError **error)
+{
+    return open_journal(brick_path, true, image, error);
+}
+
+int64_t journal_written_at(const Journal *journal)
+{
+    struct stat status;
+    return fstat(journal->newest_file, &status) == 0 ? status.st_mtim.tv_sec : 0;
+}
+
+// The new segment says that no block came before it, so the old ones can go in any order.
+bool journal_restart(const char *brick_path, const Ledger *ledger, GError **error)
+{
+    g_auto(Descriptor) private_directory = open_private_directory(brick_path);
+    g_auto(Descriptor) directory = open_or_make_directory(private_directory, JOURNAL_NAME);
+    g_autoptr(GArray) old = directory < 0 ? NULL : segment_numbers(directory);
+    Segment last = {.number = old && old->len > 0 ? g_array_index(old, uint64_t, old->len - 1) : 0};
+    g_autoptr(Segment) first =
+        old ? segment_publish(directory, &last, (Position){0}, ledger) : NULL;
+    bool done = first != NULL;
+    for (unsigned i = 0; done && i < old->len; i++)
+        done = segment_remove(directory, g_array_index(old, uint64_t, i));
+    return (done && fsync(directory) == 0) || fail_errno(error, "cannot start a new journal");
 }
 
 // A store that is copied afresh gets at least all that the ledger calls committed.
@@ -254,7 +293,7 @@ static Descriptor file_of(Journal *journal, const Segment *segment)
         return journal->newest_file;
     if (journal->older_file < 0 || journal->older_number != segment->number) {
         close_older(journal);
-        journal->older_file = segment_open(journal->directory, segment->number);
+        journal->older_file = segment_open(journal->directory, segment->number, O_RDONLY);
         journal->older_number = segment->number;
     }
     return journal->older_file;

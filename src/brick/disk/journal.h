@@ -15,6 +15,12 @@ Journal *journal_open(const char *brick_path, DiskImage *image, GError **error);
 void journal_check_against_store(Journal *journal, DiskImage *image);
 void journal_close(Journal *journal);
 
+// For a brick that is not open. The first changes nothing, and its journal can only be loaded from.
+Journal *journal_open_to_read(const char *brick_path, DiskImage *image, GError **error);
+int64_t journal_written_at(const Journal *journal); // seconds since 1970; 0 if it is not known
+// Replaces the journal with one that holds only `ledger`, durably.
+bool journal_restart(const char *brick_path, const Ledger *ledger, GError **error);
+
 bool journal_append(Journal *journal, const Block *block, GError **error);
 bool journal_sync(Journal *journal, const Ledger *ledger, GError **error);
 // *block is NULL if the journal does not hold it. *bytes_after is how much it holds from there on.

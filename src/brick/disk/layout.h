@@ -12,7 +12,8 @@
 #define LOCK_NAME "lock"
 #define JOURNAL_NAME "journal"
 #define INDEX_NAME "index"
-#define NEW_INDEX_NAME "index-new" // while it is being copied afresh
+#define NEW_INDEX_NAME "index-new"   // while it is being copied afresh
+#define RECOVERING_NAME "recovering" // until `mwfsctl recover` is done with the brick
 #define OBJECTS_NAME "objects"
 // Only where the brick's filesystem has a lost+found: the volume's own is shown in here instead.
 #define DISPLACED_NAME "displaced"

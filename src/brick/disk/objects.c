@@ -217,3 +217,30 @@ bool objects_remove_strays(Objects *objects, ObjectTest *is_stray, void *context
     }
     return true;
 }
+
+GArray *objects_list(Objects *objects)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(ObjectId));
+    objects_forget(objects);
+    for (unsigned number = 0; number < SHELVES; number++) {
+        Descriptor shelf = open_shelf(objects, number, false);
+        g_autoptr(Listing) listing = shelf < 0 ? NULL : listing_open(shelf);
+        for (const char *name; listing && (name = listing_next(listing));) {
+            ObjectId id = g_ascii_strtoull(name, NULL, 16);
+            g_array_append_val(ids, id);
+        }
+        if (errno != 0 && errno != ENOENT)
+            return NULL;
+    }
+    return g_steal_pointer(&ids);
+}
+
+Descriptor object_open_to_read(Descriptor private_directory, ObjectId id)
+{
+    g_auto(Descriptor) directory = open_directory(private_directory, OBJECTS_NAME);
+    Objects objects = {.directory = directory};
+    Address address = address_of(&objects, id, false);
+    Descriptor file = address.shelf < 0 ? -1 : open_file(address.shelf, address.name, O_RDONLY, 0);
+    objects_forget(&objects);
+    return file;
+}

@@ -29,6 +29,11 @@ bool objects_take_back(Objects *objects, ObjectId id, Descriptor directory, cons
 bool objects_stat(Objects *objects, ObjectId id, struct stat *status);
 bool objects_points_to(Objects *objects, ObjectId id, Bytes target);
 
+// The ids (ObjectId) of all that have a file, or NULL.
+GArray *objects_list(Objects *objects);
+// For looking at a brick that is not open.
+Descriptor object_open_to_read(Descriptor private_directory, ObjectId id);
+
 // Closes all that is open, which someone may have removed.
 void objects_forget(Objects *objects);
 typedef bool ObjectTest(void *context, ObjectId id);

@@ -111,9 +111,9 @@ Segment *segment_publish(Descriptor directory, const Segment *previous, Position
     return made ? g_steal_pointer(&segment) : NULL;
 }
 
-Descriptor segment_open(Descriptor directory, uint64_t number)
+Descriptor segment_open(Descriptor directory, uint64_t number, int flags)
 {
-    return open_file(directory, name_of(number).text, O_RDWR, 0);
+    return open_file(directory, name_of(number).text, flags, 0);
 }
 
 bool segment_remove(Descriptor directory, uint64_t number)

@@ -29,7 +29,7 @@ bool segments_are_blank(Descriptor directory);
 // the blocks before it.
 Segment *segment_publish(Descriptor directory, const Segment *previous, Position highest,
                          const Ledger *ledger);
-Descriptor segment_open(Descriptor directory, uint64_t number);
+Descriptor segment_open(Descriptor directory, uint64_t number, int flags);
 bool segment_remove(Descriptor directory, uint64_t number);
 
 // For reading one: these three note what is found at `segment->size`.

@@ -1,0 +1,28 @@
+// Giving an index the rows of one object, from its file and from what an older index still knows.
+#pragma once
+
+#include "brick/disk/chunks.h"
+#include "brick/disk/index.h"
+#include "brick/disk/objects.h"
+
+typedef struct Describer {
+    Chunks chunks;     // of the index that is being made
+    Position position; // for every row
+    Database *former;  // or NULL. It may fail at any read, and is then done without
+    bool privileged;   // the files were made by a brick that could give them owners
+} Describer;
+
+// A file, and what the former index has for it; `former.id` is 0 for nothing.
+typedef struct Found {
+    Descriptor parent;
+    const char *name;
+    struct stat status;
+    Attributes former;
+} Found;
+
+// Sets `*attributes`, which has no links or entries yet, and adds all of its rows but that one.
+bool describe_object(Describer *describer, ObjectId id, const Found *found, Attributes *attributes,
+                     GError **error);
+// The same for one that has no file.
+bool describe_former_object(Describer *describer, ObjectId id, const Attributes *former,
+                            Attributes *attributes, GError **error);
