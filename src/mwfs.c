@@ -23,6 +23,7 @@ typedef struct Command {
     char *mount_point;
     Options options;
     char **bricks;
+    bool lingers;
 } Command;
 
 static void command_clear(Command *command)
@@ -116,8 +117,8 @@ static bool check_trust(const Command *command, GError **error)
 {
     for (char *const *brick = command->bricks; *brick; brick++) {
         Address address;
-        if (source_is_remote(*brick) && address_parse(*brick, &address, NULL) && !address.is_unix &&
-            !command->options.key_path && !command->options.insecure)
+        if (brick_name_is_address(*brick) && address_parse(*brick, &address, NULL) &&
+            !address.is_unix && !command->options.key_path && !command->options.insecure)
             return fail(error, EINVAL,
                         "brick %s is reached by TCP, which needs key=FILE (make one with `mwfsctl "
                         "keygen FILE`), or insecure",
@@ -137,7 +138,7 @@ static void on_ready(void *context)
     }
     if (chdir("/") != 0)
         log_warning("cannot leave the working directory: %s", g_strerror(errno));
-    background_detach();
+    background_detach(EXIT_SUCCESS);
 }
 
 static int run(Command *command, int argc, char **argv, GError **error)
@@ -172,7 +173,7 @@ static int run(Command *command, int argc, char **argv, GError **error)
                                       .trust = {key, command->options.insecure},
                                       .on_ready = on_ready,
                                       .context = command},
-                      error);
+                      &command->lingers, error);
 }
 
 int main(int argc, char **argv)
@@ -182,6 +183,8 @@ int main(int argc, char **argv)
     int status = run(&command, argc, argv, &error);
     if (error)
         log_error("%s", error->message);
+    if (command.lingers)
+        background_detach(status);
     command_clear(&command);
     return status;
 }

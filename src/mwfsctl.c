@@ -32,16 +32,18 @@ static const struct option flags[] = {
     {0},
 };
 
+#define MAX_OPERANDS 3
+
 typedef struct Command {
     const char *name;
     const char *alias;
     const char *synopsis;
     const char *summary;
-    const char *path; // what the synopsis calls it; NULL if it takes none
+    const char *operands[MAX_OPERANDS]; // as the synopsis calls them
     int (*run)(Arguments *arguments);
     char flags[4]; // those that it takes, besides help and version
     bool path_is_optional;
-    bool path_repeats;
+    bool last_repeats;
 } Command;
 
 static const Command commands[] = {
@@ -50,19 +52,39 @@ static const Command commands[] = {
      .summary = "Show one mount, or all. Exits 0 only if every brick serves and none heals.",
      .run = command_status,
      .flags = {FLAG_JSON, FLAG_WATCH, FLAG_WAIT},
-     .path = "MOUNTPOINT",
+     .operands = {"MOUNTPOINT"},
      .path_is_optional = true},
     {.name = "sync",
      .synopsis = "MOUNTPOINT",
      .summary = "Wait until every brick in service has all earlier changes.",
      .run = command_sync,
-     .path = "MOUNTPOINT"},
+     .operands = {"MOUNTPOINT"}},
     {.name = "unmount",
      .alias = "umount",
      .synopsis = "MOUNTPOINT",
      .summary = "Sync, unmount, and wait for the daemon to end.",
      .run = command_unmount,
-     .path = "MOUNTPOINT"},
+     .operands = {"MOUNTPOINT"}},
+    {.name = "replace-brick",
+     .synopsis = "MOUNTPOINT NUMBER BRICK",
+     .summary = "Fill an empty BRICK, and put it in the place of brick NUMBER.",
+     .run = command_replace_brick,
+     .operands = {"MOUNTPOINT", "NUMBER", "BRICK"}},
+    {.name = "add-brick",
+     .synopsis = "MOUNTPOINT BRICK",
+     .summary = "Fill an empty BRICK, a directory or a daemon's address, and make it a member.",
+     .run = command_add_brick,
+     .operands = {"MOUNTPOINT", "BRICK"}},
+    {.name = "remove-brick",
+     .synopsis = "MOUNTPOINT NUMBER",
+     .summary = "Go on without brick NUMBER, for good.",
+     .run = command_remove_brick,
+     .operands = {"MOUNTPOINT", "NUMBER"}},
+    {.name = "cancel-change",
+     .synopsis = "MOUNTPOINT",
+     .summary = "Call off a change of members, as Ctrl-C in the command that began it does.",
+     .run = command_cancel_change,
+     .operands = {"MOUNTPOINT"}},
     {.name = "plan",
      .synopsis = "--bricks N [-o OPTIONS] [--json]",
      .summary = "Show the routes, traffic and failures tolerated, with no volume.",
@@ -72,19 +94,19 @@ static const Command commands[] = {
      .synopsis = "FILE",
      .summary = "Write a new key for mounts and bricks to share, with mode 0600.",
      .run = command_keygen,
-     .path = "FILE"},
+     .operands = {"FILE"}},
     {.name = "inspect",
      .synopsis = "DIRECTORY",
      .summary = "Say whose brick this is, when it last committed, and whether it is whole.",
      .run = command_inspect,
-     .path = "DIRECTORY"},
+     .operands = {"DIRECTORY"}},
     {.name = "recover",
      .synopsis = "[--force] DIRECTORY...",
      .summary = "The last resort: make these surviving bricks the only members.",
      .run = command_recover,
      .flags = {FLAG_FORCE},
-     .path = "DIRECTORY",
-     .path_repeats = true},
+     .operands = {"DIRECTORY"},
+     .last_repeats = true},
 };
 
 static const Command *find_command(const char *name)
@@ -151,9 +173,16 @@ static bool apply_flag(Arguments *arguments, int flag, const char *value, GError
     return true;
 }
 
+static const char *next_operand(const Command *command, const Arguments *arguments)
+{
+    return arguments->operands->len < MAX_OPERANDS ? command->operands[arguments->operands->len]
+                                                   : NULL;
+}
+
+// False if the command takes no more.
 static bool take_operand(const Command *command, Arguments *arguments, char *word)
 {
-    if (!command->path || (arguments->path && !command->path_repeats))
+    if (!next_operand(command, arguments) && !command->last_repeats)
         return false;
     g_ptr_array_add(arguments->operands, word);
     arguments->path = arguments->operands->pdata[0];
@@ -187,8 +216,8 @@ static int run_command(const Command *command, Arguments *arguments, int count, 
         optind++;
     if (optind < count)
         return refuse_usage(command, "unexpected", words[optind]);
-    if (command->path && !command->path_is_optional && !arguments->path)
-        return refuse_usage(command, "missing", command->path);
+    if (next_operand(command, arguments) && !command->path_is_optional)
+        return refuse_usage(command, "missing", next_operand(command, arguments));
     if (takes_flag(command, FLAG_BRICKS) && arguments->bricks == 0)
         return refuse_usage(command, "missing", "--bricks");
     return command->run(arguments);

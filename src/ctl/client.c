@@ -130,15 +130,23 @@ json_t *control_receive(ControlClient *client, Nanos patience, GError **error)
     return NULL;
 }
 
+bool control_send(ControlClient *client, const json_t *request, GError **error)
+{
+    g_autofree char *line = json_to_line(request, JSON_COMPACT);
+    // A daemon that has hung up may have said why, so a broken pipe is left for the read to report.
+    return send(client->fd, line, strlen(line), MSG_NOSIGNAL) >= 0 || errno == EPIPE ||
+           errno == ECONNRESET || fail_errno(error, "cannot write to the daemon");
+}
+
+bool control_has_hung_up(const ControlClient *client, Nanos patience)
+{
+    struct pollfd ended = {.fd = client->fd, .events = POLLRDHUP};
+    return poll(&ended, 1, (int)(patience / MILLISECOND)) == 1;
+}
+
 json_t *control_ask(ControlClient *client, const char *command, GError **error)
 {
     g_autoptr(json_t) request = json_pack("{ss}", "command", command);
-    g_autofree char *line = json_to_line(request, JSON_COMPACT);
-    // A daemon that has hung up may have said why, so a broken pipe is left for the read to report.
-    if (send(client->fd, line, strlen(line), MSG_NOSIGNAL) < 0 && errno != EPIPE &&
-        errno != ECONNRESET) {
-        fail_errno(error, "cannot write to the daemon");
-        return NULL;
-    }
-    return control_receive(client, CONTROL_PATIENCE, error);
+    return control_send(client, request, error) ? control_receive(client, CONTROL_PATIENCE, error)
+                                                : NULL;
 }

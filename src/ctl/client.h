@@ -21,5 +21,10 @@ pid_t control_daemon_pid(const ControlClient *client);
 // Each returns a result. The error is EREMOTE if the daemon refuses, ECONNRESET if it goes away,
 // and ETIMEDOUT if it gives no sign of life.
 json_t *control_ask(ControlClient *client, const char *command, GError **error);
-// For the second answer to "wait".
+// For the second answer to "wait", and the answer to control_send.
 json_t *control_receive(ControlClient *client, Nanos patience, GError **error);
+
+// `request` has the command and its arguments.
+bool control_send(ControlClient *client, const json_t *request, GError **error);
+// Whether the daemon has said its last within this time. A signal cuts the wait short.
+bool control_has_hung_up(const ControlClient *client, Nanos patience);

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-// A daemon sends no pulse while it closes its bricks, which a busy disk makes slow.
+// A busy disk makes a process slow to end.
 #define ENDING_PATIENCE (60 * SECOND)
 
 static bool fail_busy(const char *path, GError **error)
@@ -73,12 +73,18 @@ static bool has_ended(int process_fd, Nanos patience)
 static bool await_end(ControlClient *waiter, int process_fd, const char *path, GError **error)
 {
     pid_t pid = control_daemon_pid(waiter);
-    if (!has_ended(process_fd, CONTROL_PATIENCE))
+    if (!control_has_hung_up(waiter, CONTROL_PATIENCE))
         log_info("%s is unmounted; waiting for its daemon (pid %d), which is draining or is still "
                  "mounted in another mount namespace",
                  path, pid);
     g_autoptr(GError) failure = NULL;
     g_autoptr(json_t) verdict = control_receive(waiter, ENDING_PATIENCE, &failure);
+    if (json_is_true(json_object_get(verdict, "lingers"))) {
+        log_warning("%s is unmounted and drained, but a brick's disk hangs, and the daemon (pid "
+                    "%d) stays until that answers",
+                    path, pid);
+        return true;
+    }
     bool is_silent = !verdict && failure->code == ETIMEDOUT;
     bool ended = !is_silent && has_ended(process_fd, ENDING_PATIENCE);
     if (!verdict)

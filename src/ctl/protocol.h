@@ -3,6 +3,9 @@
 //     client:  {"command": "status"}
 //     daemon:  {"result": {...}}   or   {"error": "the cause; the cure"}
 //
+// "change-members" has a "number", a percent-encoded "brick", or both, and is answered when the
+// change is over.
+//
 // "wait" is answered twice: at once, and when the daemon ends. While an answer is to come the
 // daemon sends a space every second, so that a client can tell a slow daemon from a frozen one.
 #pragma once

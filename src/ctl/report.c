@@ -18,13 +18,21 @@ static const struct {
     [MEMBER_FENCED] = {"fenced", "it serves another mount now"},
 };
 
-static const char *address_of(const Report *report, BrickNumber number)
+static SourceBrick source_of(const Report *report, BrickNumber number)
 {
     for (unsigned i = 0; i < report->source_count; i++) {
         if (report->sources[i].number == number)
-            return report->sources[i].address;
+            return report->sources[i];
     }
-    return NULL;
+    return (SourceBrick){0};
+}
+
+static const char *reason_of(const MemberStatus *member, const SourceBrick *source)
+{
+    if (member->state == MEMBER_ABSENT && source->refusal)
+        return source->refusal;
+    bool has_own_reason = member->state != MEMBER_IN_SERVICE && member->reason;
+    return has_own_reason ? member->reason : states[member->state].reason;
 }
 
 static uint64_t healed_before(const Report *report, BrickNumber number)
@@ -55,14 +63,12 @@ static json_t *heal_to_json(const Report *report, BrickNumber number)
 static json_t *brick_to_json(const Report *report, BrickNumber number)
 {
     const MemberStatus *member = &report->status.replica.members[number - 1];
-    bool has_own_reason = member->state != MEMBER_IN_SERVICE && member->reason;
+    SourceBrick source = source_of(report, number);
     json_t *brick = json_object();
     json_object_set_new(brick, "number", json_count(number));
-    json_object_set_new(brick, "address", json_printable(address_of(report, number)));
+    json_object_set_new(brick, "address", json_printable(source.address));
     json_object_set_new(brick, "state", json_string(states[member->state].name));
-    json_object_set_new(
-        brick, "reason",
-        json_printable(has_own_reason ? member->reason : states[member->state].reason));
+    json_object_set_new(brick, "reason", json_printable(reason_of(member, &source)));
     json_object_set_new(brick, "rank", member->rank ? json_count(member->rank) : json_null());
     json_object_set_new(brick, "latency_seconds",
                         member->latency ? json_real((double)member->latency / SECOND)

@@ -7,8 +7,9 @@
 // One brick as SOURCE names it.
 typedef struct SourceBrick {
     const char *address;
-    BrickNumber number;  // 0 if it was refused
-    const char *refusal; // the cause and the cure, worded to follow "brick ADDRESS "
+    BrickNumber number; // 0 if it was refused
+    // The cause and the cure, worded to follow "brick ADDRESS ". Of a member: why it is absent.
+    const char *refusal;
 } SourceBrick;
 
 typedef struct ChangeReport {

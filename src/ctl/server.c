@@ -233,15 +233,16 @@ ControlServer *control_server_new(struct ev_loop *loop, dev_t device, ControlHan
     return server;
 }
 
-void control_server_free(ControlServer *server, const char *failure)
+void control_server_free(ControlServer *server, const char *failure, bool lingers)
 {
     if (!server)
         return;
     intake_stop(&server->intake);
     control_listener_close(&server->listener);
 
-    g_autofree char *verdict = failure ? reply_line("error", json_printable(failure))
-                                       : reply_line("result", json_object());
+    g_autofree char *verdict = failure
+                                   ? reply_line("error", json_printable(failure))
+                                   : reply_line("result", json_pack("{sb}", "lingers", lingers));
     while (!g_queue_is_empty(&server->requests)) {
         ControlRequest *request = g_queue_peek_head(&server->requests);
         g_assert(request->state != REQUEST_HANDLING);

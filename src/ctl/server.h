@@ -18,8 +18,9 @@ typedef void ControlHandler(void *context, const char *command, const json_t *ar
 // `device` is the mount's st_dev, by which mwfsctl finds the socket.
 ControlServer *control_server_new(struct ev_loop *loop, dev_t device, ControlHandler *handler,
                                   void *context, GError **error);
-// Tells each client of "wait" how the daemon ended: `failure` is NULL if it drained.
-void control_server_free(ControlServer *server, const char *failure);
+// Tells each client of "wait" how the daemon ended: `failure` is NULL if it drained, and it
+// `lingers` if a hung disk keeps its process from ending.
+void control_server_free(ControlServer *server, const char *failure, bool lingers);
 
 // Each ends the request, also if its client has gone. control_reply takes the reference.
 void control_reply(ControlRequest *request, json_t *result);

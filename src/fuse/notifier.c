@@ -26,7 +26,11 @@ static void on_sent(void *context G_GNUC_UNUSED, void *item)
 
 Worker *notifier_new(Session *session)
 {
-    WorkerConfig config = {"notifier", send_notice, on_sent, g_free, session, 0};
+    WorkerConfig config = {.name = "notifier",
+                           .run = send_notice,
+                           .done = on_sent,
+                           .discard = g_free,
+                           .context = session};
     return worker_new(session->reactor->loop, &config);
 }
 

@@ -16,7 +16,7 @@ static int await_child(pid_t child, int ready)
 {
     char byte;
     if (TEMP_FAILURE_RETRY(read(ready, &byte, 1)) == 1)
-        return EXIT_SUCCESS;
+        return byte;
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         return EXIT_FAILURE;
@@ -44,7 +44,7 @@ bool background_begin(GError **error)
     return true;
 }
 
-void background_detach(void)
+void background_detach(int status)
 {
     if (ready_pipe < 0)
         return;
@@ -56,7 +56,7 @@ void background_detach(void)
         dup2(null, standard);
     if (null > STDERR_FILENO)
         close(null);
-    if (write(ready_pipe, "", 1) != 1)
+    if (write(ready_pipe, &(char){(char)status}, 1) != 1)
         log_warning("the command that started this mount has gone");
     close(ready_pipe);
     ready_pipe = -1;

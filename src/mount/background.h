@@ -3,8 +3,9 @@
 
 #include "base/error.h"
 
-// Returns only in a child. The parent exits 0 at background_detach, or else as the child does.
+// Returns only in a child. The parent exits at background_detach, or else as the child does.
 // Must come before any thread starts.
 bool background_begin(GError **error);
-// Leaves the terminal, and logs to syslog from now on. Does nothing in the foreground.
-void background_detach(void);
+// Leaves the terminal, and logs to syslog from now on. The parent exits with `status`.
+// Does nothing in the foreground, or a second time.
+void background_detach(int status);

@@ -1,5 +1,5 @@
 // What the daemon does for each command on its control socket.
-#include "ctl/report.h"
+#include "ctl/json.h"
 #include "mount/state.h"
 
 typedef struct SyncRequest {
@@ -17,23 +17,36 @@ static void on_synced(Call *call)
         control_reply(sync->request, json_object());
 }
 
+static GArray *list_sources(const Volume *volume)
+{
+    GArray *sources = g_array_new(FALSE, FALSE, sizeof(SourceBrick));
+    FOR_EACH_SITE (site, &volume->roster) {
+        SourceBrick source = {site->address, site->number, site->refusal};
+        if (site->local && site_is_joining(site))
+            source.refusal = "it is still being opened, and its disk may hang";
+        if (site->number != 0 || (site->is_named && site != volume->applicant))
+            g_array_append_val(sources, source);
+    }
+    return sources;
+}
+
 static json_t *status_of(const Daemon *daemon)
 {
     const Roster *roster = &daemon->volume->roster;
-    SourceBrick sources[MAX_BRICKS];
-    for (unsigned i = 0; i < roster->count; i++) {
-        const Candidate *each = &roster->candidates[i];
-        sources[i] = (SourceBrick){each->address, each->refusal ? 0 : each->probe.identity.number,
-                                   each->refusal};
-    }
+    g_autoptr(GArray) sources = list_sources(daemon->volume);
+    g_autofree char *source = volume_source(daemon->volume);
     SessionCounters counters =
         daemon->session ? session_counters(daemon->session) : (SessionCounters){0};
     return report_to_json(&(Report){
         .mount_point = daemon->config.mount_point,
         .volume_id = roster->volume.volume.text,
         .options = daemon->config.options,
-        .sources = sources,
-        .source_count = roster->count,
+        .sources = (const SourceBrick *)sources->data,
+        .source_count = sources->len,
+        .source = source,
+        .source_is_outdated = volume_source_is_outdated(daemon->volume),
+        .change = changeover_report(daemon->changeover),
+        .healed_before = daemon->healed_before,
         .status = fs_status(daemon->fs),
         .space = fs_space(daemon->fs),
         .fuse_requests = counters.requests,
@@ -55,17 +68,43 @@ static void command_sync(Daemon *daemon, const json_t *arguments G_GNUC_UNUSED,
     fs_submit(daemon->fs, &sync->call);
 }
 
+static void command_change_members(Daemon *daemon, const json_t *arguments, ControlRequest *request)
+{
+    const char *escaped = json_get_text(arguments, "brick", NULL);
+    g_autofree char *address = g_uri_unescape_string(escaped, NULL);
+    if (escaped && !address)
+        control_refuse(request, "the brick's name is not percent-encoded");
+    else
+        changeover_begin(daemon->changeover, json_get_count(arguments, "number"), address, request);
+}
+
+static void command_cancel_change(Daemon *daemon, const json_t *arguments G_GNUC_UNUSED,
+                                  ControlRequest *request)
+{
+    g_autoptr(GError) error = NULL;
+    if (changeover_cancel(daemon->changeover, &error))
+        control_reply(request, json_object());
+    else
+        control_refuse(request, error->message);
+}
+
 static const struct {
     const char *name;
     void (*run)(Daemon *daemon, const json_t *arguments, ControlRequest *request);
 } commands[] = {
     {"status", command_status},
     {"sync", command_sync},
+    {"change-members", command_change_members},
+    {"cancel-change", command_cancel_change},
 };
 
 void commands_dispatch(void *context, const char *command, const json_t *arguments,
                        ControlRequest *request)
 {
+    if (!((const Daemon *)context)->fs) {
+        control_refuse(request, "the volume is unmounted, and its daemon is ending");
+        return;
+    }
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         if (g_str_equal(command, commands[i].name)) {
             commands[i].run(context, arguments, request);

@@ -27,7 +27,7 @@ static void on_last_sync(Call *call)
 static void on_stop_signal(void *context)
 {
     Daemon *daemon = context;
-    if (daemon->last_sync.done) {
+    if (daemon->last_sync.done || !daemon->fs) {
         daemon->must_stop = true;
         return;
     }
@@ -37,9 +37,36 @@ static void on_stop_signal(void *context)
 
 // The steps
 
+static void note_health(Daemon *daemon, BrickNumber brick, const Health *health)
+{
+    uint64_t *before = &daemon->healed_before[brick - 1];
+    if (!health->healing && health->wanted_bytes == 0)
+        *before = health->healed_bytes;
+    else if (health->healed_bytes < *before)
+        *before = 0; // it has restarted
+}
+
 static void on_message(void *context, PeerId from, const Message *message)
 {
-    fs_receive(((Daemon *)context)->fs, from, message);
+    Daemon *daemon = context;
+    fs_receive(daemon->fs, from, message);
+    if (message->type == MESSAGE_PROGRESS)
+        note_health(daemon, from, &message->progress.health);
+    if (message->type != MESSAGE_WELCOME || message->relay)
+        return;
+    note_health(daemon, from, &message->standing.health);
+    daemon->lacks_sole_brick = !message->standing.sole;
+}
+
+// The options in force follow the members, as far as they can.
+static void on_members_changed(void *context, const Members *members)
+{
+    Daemon *daemon = context;
+    daemon->volume->roster.volume.members = *members;
+    volume_rejudge(daemon->volume);
+    Options options = *daemon->config.options;
+    if (options_resolve_for(&options, members_numbers(members), NULL))
+        *daemon->config.options = options;
 }
 
 static void on_links_changed(void *context)
@@ -57,10 +84,35 @@ static void tick(void *context)
     fs_tick(context);
 }
 
+static bool is_half_a_mirror(const Daemon *daemon)
+{
+    return daemon->lacks_sole_brick && brick_set_size(volume_reachable(daemon->volume)) == 1 &&
+           brick_set_size(roster_numbers(&daemon->volume->roster)) == 2;
+}
+
+// The core would wait out the time-out for the other brick, also when none is on its way.
 static bool has_opened(void *context)
 {
     const Daemon *daemon = context;
-    return fs_state(daemon->fs) != FS_OPENING || daemon->must_stop;
+    const Roster *roster = &daemon->volume->roster;
+    return fs_state(daemon->fs) != FS_OPENING || daemon->must_stop ||
+           (is_half_a_mirror(daemon) && !roster_any(roster, site_may_yet_answer) &&
+            !roster_any(roster, site_is_joining));
+}
+
+static bool fail_to_open(const Daemon *daemon, GError **error)
+{
+    const Roster *roster = &daemon->volume->roster;
+    if (is_half_a_mirror(daemon))
+        return roster_fail(roster,
+                           "needs both its bricks to mount, as this one is not sole and the other "
+                           "may have later changes (if that is lost, see `mwfsctl recover`)",
+                           error);
+    g_autoptr(GString) text = g_string_new(fs_failure(daemon->fs));
+    FOR_EACH_SITE (site, roster)
+        if (site->refusal)
+            g_string_append_printf(text, "; brick %s %s", site->address, site->refusal);
+    return fail(error, EIO, "%s", text->str);
 }
 
 static bool open_stream(Daemon *daemon, GError **error)
@@ -70,6 +122,8 @@ static bool open_stream(Daemon *daemon, GError **error)
         .wb = options->wb,
         .replica = options->replica,
         .members = daemon->volume->roster.volume.members,
+        .members_changed = on_members_changed,
+        .context = daemon,
         .uid = geteuid(),
         .gid = getegid(),
         .stable_names = options->mount_flags & MS_DIRSYNC,
@@ -81,11 +135,12 @@ static bool open_stream(Daemon *daemon, GError **error)
     });
     daemon->fs_timed = (Timed){deadline, tick, daemon->fs};
     reactor_add(daemon->reactor, &daemon->fs_timed);
+    daemon->changeover = changeover_new(daemon->volume, daemon->fs);
     reactor_on_stop_signal(daemon->reactor, on_stop_signal, daemon);
     reactor_run_until(daemon->reactor, has_opened, daemon);
     if (daemon->must_stop)
         return fail(error, EINTR, "stopped by a signal before the volume was mounted");
-    return fs_state(daemon->fs) == FS_SERVING || fail(error, EIO, "%s", fs_failure(daemon->fs));
+    return fs_state(daemon->fs) == FS_SERVING || fail_to_open(daemon, error);
 }
 
 // The kernel reads only 128 KiB ahead unless root says otherwise, too little to fill a long link.
@@ -134,16 +189,24 @@ static bool mount_volume(Daemon *daemon, GError **error)
 static void warn_of_missing_bricks(const Daemon *daemon)
 {
     const Roster *roster = &daemon->volume->roster;
-    for (const Candidate *each = roster->candidates; each < roster->candidates + roster->count;
-         each++)
-        if (each->refusal)
-            log_warning("brick %s %s", each->address, each->refusal);
+    FOR_EACH_SITE (site, roster) {
+        if (site->refusal)
+            log_warning("brick %s %s", site->address, site->refusal);
+        else if (site_is_joining(site))
+            log_warning("brick %s is slow to open, and will join when it can", site->address);
+        else if (!site->is_named)
+            log_warning("SOURCE lacks brick %u; it has been found at %s", site->number,
+                        site->address);
+    }
+    g_autofree char *source = volume_source(daemon->volume);
+    if (volume_source_is_outdated(daemon->volume))
+        log_warning("the members have changed; SOURCE, also in fstab, should now be %s", source);
 
     ReplicaStatus status = fs_status(daemon->fs).replica;
     unsigned bricks = members_count(&roster->volume.members);
     unsigned serving = 0;
-    for (unsigned i = 0; i < bricks; i++)
-        serving += status.members[i].state == MEMBER_IN_SERVICE;
+    FOR_EACH_BRICK (number, status.numbers)
+        serving += status.members[number - 1].state == MEMBER_IN_SERVICE;
     if (serving < status.commits)
         log_warning(
             "only %u of %u bricks are in service and a write needs %u; to write, mount with "
@@ -184,11 +247,13 @@ static bool has_closed(void *context)
 static char *drain(Daemon *daemon)
 {
     volume_announce_drain(daemon->volume);
+    changeover_cancel(daemon->changeover, NULL);
     fs_close(daemon->fs);
     if (daemon->session)
         unmount_volume(daemon);
     reactor_run_until(daemon->reactor, has_closed, daemon);
     char *failure = g_strdup(fs_failure(daemon->fs));
+    g_clear_pointer(&daemon->changeover, changeover_free);
     reactor_remove(daemon->reactor, &daemon->fs_timed);
     volume_detach(daemon->volume);
     g_clear_pointer(&daemon->fs, fs_free);
@@ -201,14 +266,14 @@ static int start(Daemon *daemon, GError **error)
     Volume *volume = daemon->volume;
     if (!volume_find(volume, error))
         return EXIT_FAILURE;
-    if (!options_resolve(daemon->config.options, volume->roster.bricks, error))
+    if (!options_resolve_for(daemon->config.options, roster_numbers(&volume->roster), error))
         return EXIT_USAGE;
     bool mounted =
         volume_open(volume, error) && open_stream(daemon, error) && mount_volume(daemon, error);
     return mounted ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int daemon_run(const DaemonConfig *config, GError **error)
+int daemon_run(const DaemonConfig *config, bool *lingers, GError **error)
 {
     Daemon daemon = {.config = *config, .reactor = reactor_new()};
     daemon.volume = volume_new(&(VolumeConfig){daemon.reactor, config->bricks, config->mount_point,
@@ -222,10 +287,13 @@ int daemon_run(const DaemonConfig *config, GError **error)
     }
 
     g_autofree char *failure = daemon.fs ? drain(&daemon) : NULL;
-    volume_free(daemon.volume);
+    *lingers = !volume_close(daemon.volume);
     if (daemon.control)
-        control_server_free(daemon.control, failure);
-    reactor_free(daemon.reactor);
+        control_server_free(daemon.control, failure, *lingers);
+    if (!*lingers) {
+        volume_free(daemon.volume);
+        reactor_free(daemon.reactor);
+    }
     if (status == EXIT_SUCCESS && failure) {
         fail(error, EIO, "%s", failure);
         return EXIT_FAILURE;

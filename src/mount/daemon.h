@@ -15,4 +15,5 @@ typedef struct DaemonConfig {
 } DaemonConfig;
 
 // The exit status: 0 if the volume was mounted and all that was written to it is committed.
-int daemon_run(const DaemonConfig *config, GError **error);
+// *lingers is set if a thread waits for a hung disk: the process cannot end before that answers.
+int daemon_run(const DaemonConfig *config, bool *lingers, GError **error);

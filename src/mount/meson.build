@@ -2,6 +2,7 @@ mount_deps = [kernel, ctl]
 mount = declare_dependency(
   dependencies: mount_deps,
   link_with: static_library('mount',
-    'background.c', 'claim.c', 'commands.c', 'daemon.c', 'discovery.c', 'mount_point.c',
-    'remote.c', 'roster.c', 'source.c', 'volume.c',
+    'applicant.c', 'background.c', 'changeover.c', 'claim.c', 'commands.c', 'daemon.c',
+    'discovery.c', 'errand.c', 'local.c', 'mount_point.c', 'remote.c', 'roster.c', 'site.c',
+    'source.c', 'volume.c', 'whereabouts.c',
     dependencies: mount_deps))

@@ -1,7 +1,7 @@
 #include "mount/mount_point.h"
 
 #include "ctl/mount_table.h"
-#include "mount/source.h"
+#include "net/address.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -51,7 +51,7 @@ char *mount_point_check(const char *path, GError **error)
 bool mount_point_check_bricks(const char *mount_point, char *const *bricks, GError **error)
 {
     for (char *const *brick = bricks; *brick; brick++) {
-        if (source_is_remote(*brick))
+        if (brick_name_is_address(*brick))
             continue;
         g_autofree char *real = realpath(*brick, NULL);
         const char *path = real ? real : *brick;

@@ -19,6 +19,7 @@ static void on_closed(void *context, Link *link G_GNUC_UNUSED, LinkEnd end, cons
 {
     Remote *remote = context;
     forget_link(remote);
+    remote->answered = false;
     g_free(remote->cause);
     remote->cause = g_strdup(cause);
     remote->incompatible = end == LINK_INCOMPATIBLE;
@@ -61,7 +62,9 @@ static bool take_greeting(Remote *remote, const Message *message)
     remote->state = REMOTE_PRESENT;
     remote->formatting = false;
     remote->incompatible = false;
-    return message->type == MESSAGE_PRESENT && presence_decode(message->payload, &remote->presence);
+    remote->answered =
+        message->type == MESSAGE_PRESENT && presence_decode(message->payload, &remote->presence);
+    return remote->answered;
 }
 
 static void on_received(void *context, Link *link, const Message *message)

@@ -6,7 +6,7 @@
 
 typedef enum RemoteState {
     REMOTE_DIALLING,
-    REMOTE_PRESENT, // `presence` is what is there now
+    REMOTE_PRESENT,
     REMOTE_JOINED,
 } RemoteState;
 
@@ -20,6 +20,7 @@ typedef struct RemoteEvents {
 
 struct Remote {
     RemoteState state;
+    bool answered; // `presence` is what is there, or was when we hung up on it
     Presence presence;
     char *cause; // why the last link ended; NULL if none has
     bool formatting;

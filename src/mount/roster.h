@@ -1,30 +1,44 @@
-// Deciding, from what was found at each address, which volume is meant and which bricks serve it.
+// Deciding, from what is found at each site, which volume is meant and which bricks serve it.
 //
 // A new volume is made only if every brick is there and empty. An old one needs a majority of its
-// members; an address that holds anything else is refused by name, and left untouched.
+// members, or one of two; a site that holds anything else is refused by name, and left untouched.
 #pragma once
 
-#include "base/error.h"
-#include "wire/identity.h"
-
-typedef struct Candidate {
-    const char *address;
-    Probe probe;
-    char *refusal; // the cause and the cure, worded to follow "brick ADDRESS "
-} Candidate;
+#include "mount/site.h"
 
 typedef struct Roster {
-    Candidate candidates[MAX_BRICKS];
-    unsigned count;
+    GPtrArray *sites;
     bool is_new;
-    unsigned bricks;
-    Identity volume; // its `number` means nothing
+    bool is_settled;          // the volume is chosen, and only the core changes its members
+    Identity volume;          // its `id` and `number` mean nothing
+    Uuid recruit;             // empty unless a change of members has one
+    Site *seats[BRICK_SLOTS]; // brick k's site is at k - 1
 } Roster;
 
-// Takes the probes, with the refusals of those that are unusable, and fills in the rest.
-bool roster_decide(Roster *roster, GError **error);
-// Refuses a candidate that has turned up since, unless it is a member that no other is.
-void roster_judge(Roster *roster, Candidate *candidate);
-// Fails, naming the refused bricks, unless a majority is left.
-bool roster_check_majority(const Roster *roster, GError **error);
-void roster_clear(Roster *roster);
+// NOLINTBEGIN(bugprone-macro-parentheses): `site` is being declared
+#define FOR_EACH_SITE(site, roster)                                                                \
+    for (Site * site, **site##_at = (Site **)(roster)->sites->pdata;                               \
+         site##_at < (Site **)(roster)->sites->pdata + (roster)->sites->len &&                     \
+         (site = *site##_at);                                                                      \
+         site##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
+
+Uuid uuid_random(void);
+
+// Gives each site its verdict. Until the roster is settled, it also chooses the volume afresh.
+void roster_judge(Roster *roster);
+// Whether a mount can be tried with what has been found.
+bool roster_check(const Roster *roster, GError **error);
+// Fails unless enough members have a seat.
+bool roster_check_quorum(const Roster *roster, GError **error);
+// Fails with `problem`, worded to follow "the volume ", and names the refused bricks.
+bool roster_fail(const Roster *roster, const char *problem, GError **error);
+
+BrickSet roster_numbers(const Roster *roster);
+// Whether one of two may do is for the core to say: it must be sole.
+unsigned roster_bricks_needed(const Roster *roster);
+// Whether the members are other than those that the volume was made with.
+bool roster_has_changed(const Roster *roster);
+// NULL if there is none.
+Site *roster_find(const Roster *roster, const char *address);
+bool roster_any(const Roster *roster, bool (*is)(const Site *site));

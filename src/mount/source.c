@@ -21,24 +21,19 @@ static bool check_brick(char *const *bricks, unsigned index, GError **error)
 
 char **source_parse(const char *source, GError **error)
 {
-    g_auto(GStrv) bricks = g_strsplit(source, ",", -1);
-    unsigned count = g_strv_length(bricks);
+    g_auto(GStrv) typed = g_strsplit(source, ",", -1);
+    unsigned count = g_strv_length(typed);
     if (count == 0 || count > MAX_BRICKS) {
         fail(error, EINVAL, "SOURCE names %u bricks; give 1 to %d", count, MAX_BRICKS);
         return NULL;
     }
+    g_auto(GStrv) bricks = g_new0(char *, count + 1);
     for (unsigned i = 0; i < count; i++) {
-        g_autofree char *typed = g_steal_pointer(&bricks[i]);
-        const char *name = g_strchug(typed);
-        Address address;
-        bool is_remote = *name != '/' && *name != '.' && strchr(name, ':');
-        bricks[i] = is_remote ? g_strchomp(g_strdup(name)) : g_canonicalize_filename(name, NULL);
-        if (!*name) {
+        if (!*g_strchug(typed[i]))
             fail(error, EINVAL, "SOURCE has an empty brick name; remove the stray comma");
-            return NULL;
-        }
-        if ((is_remote && !address_parse(bricks[i], &address, error)) ||
-            !check_brick(bricks, i, error))
+        else
+            bricks[i] = brick_name_parse(typed[i], error);
+        if (!bricks[i] || !check_brick(bricks, i, error))
             return NULL;
     }
     return g_steal_pointer(&bricks);

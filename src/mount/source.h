@@ -3,12 +3,6 @@
 
 #include "base/error.h"
 
-// Of a brick from source_parse: whether it is a daemon's address, and not a directory.
-static inline bool source_is_remote(const char *brick)
-{
-    return *brick != '/';
-}
-
 // The addresses and absolute paths that SOURCE names. Free with g_strfreev.
 char **source_parse(const char *source, GError **error);
 

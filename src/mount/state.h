@@ -3,8 +3,8 @@
 
 #include "ctl/server.h"
 #include "fuse/session.h"
+#include "mount/changeover.h"
 #include "mount/daemon.h"
-#include "mount/volume.h"
 
 typedef struct Daemon {
     DaemonConfig config;
@@ -15,6 +15,9 @@ typedef struct Daemon {
     Session *session;
     dev_t device;
     ControlServer *control;
+    Changeover *changeover;              // NULL when `fs` is
+    uint64_t healed_before[BRICK_SLOTS]; // what each brick had healed when it was last whole
+    bool lacks_sole_brick;               // the last brick to greet the mount is not sole
 
     Call last_sync;
     bool must_stop;

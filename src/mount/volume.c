@@ -1,186 +1,173 @@
-// Keeping the volume's links: which address is which member, and what the mount sends through.
+// Keeping the volume's links: which site is which member, and what the mount sends through.
+//
+// An event at a site only asks for a review, which runs before the loop next sleeps. Whatever
+// answers at an address is judged afresh each time: its disk may have been swapped.
 #include "mount/volume.h"
 
 #include "base/log.h"
-#include "mount/source.h"
 
 #include <unistd.h>
 
-#define SHORTEST_SILENCE SECOND
+#define SHORTEST_PATIENCE SECOND
 
-static unsigned index_of(const Volume *volume, const Remote *remote)
+Nanos volume_patience(const Volume *volume)
 {
-    unsigned index = 0;
-    while (volume->remotes[index] != remote)
-        index++;
-    return index;
+    return MAX(volume->config.options->replica.brick_timeout, SHORTEST_PATIENCE);
 }
 
-static void describe_members(const Volume *volume, Join *join)
+static void ask_for_review(void *context)
 {
-    const Roster *roster = &volume->roster;
-    for (unsigned i = 0; i < roster->count; i++) {
-        const Candidate *candidate = &roster->candidates[i];
-        const Remote *remote = volume->remotes[i];
-        if (remote && !candidate->refusal)
-            g_strlcpy(join->addresses[candidate->probe.identity.number - 1],
-                      *remote->presence.advertised ? remote->presence.advertised
-                                                   : candidate->address,
-                      MAX_ADDRESS_BYTES);
-    }
+    ((Volume *)context)->needs_review = true;
 }
 
-void volume_join_all(Volume *volume)
+void volume_rejudge(Volume *volume)
 {
-    const Roster *roster = &volume->roster;
+    roster_judge(&volume->roster);
+    FOR_EACH_SITE (site, &volume->roster)
+        if (site->local)
+            local_seat(site->local, site->number);
+    ask_for_review(volume);
+}
+
+Site *volume_add_site(Volume *volume, const char *address, bool is_named)
+{
+    Site *site = site_new(&volume->site_config, address);
+    site->is_named = is_named;
+    g_ptr_array_add(volume->roster.sites, site);
+    volume_rejudge(volume);
+    return site;
+}
+
+void volume_drop_site(Volume *volume, Site *site)
+{
+    g_ptr_array_remove(volume->roster.sites, site);
+    g_ptr_array_add(volume->closing, site);
+    site_close(site);
+    volume_rejudge(volume);
+}
+
+static void engage_members(Volume *volume)
+{
     g_autofree Join *join = g_new0(Join, 1);
-    join->volume = roster->volume.volume;
+    join->volume = volume->roster.volume.volume;
     join->lease_nanos = (uint64_t)volume->config.options->lease_timeout;
     join->tenant.token = volume->config.token;
     join->tenant.draining = volume->draining;
     g_snprintf(join->tenant.description, sizeof join->tenant.description,
                "process %ld on %s, mounted at %s", (long)getpid(), g_get_host_name(),
                volume->config.mount_point);
-    describe_members(volume, join);
-
-    for (unsigned i = 0; i < roster->count; i++) {
-        const Candidate *candidate = &roster->candidates[i];
-        if (!volume->remotes[i] || candidate->refusal)
-            continue;
-        if (volume->remotes[i]->state != REMOTE_DIALLING)
-            remote_join(volume->remotes[i], join);
-        // A directory brick is on the mount's host, so the mount's address is the one that works.
-        for (unsigned k = 0; k < MAX_BRICKS; k++)
-            if (volume->directories[k].mesh)
-                mesh_set_address(volume->directories[k].mesh, candidate->probe.identity.number,
-                                 candidate->address);
+    join->book = volume->book;
+    FOR_EACH_SITE (site, &volume->roster) {
+        if (site->number != 0)
+            site_engage(site, join);
+        else if (site != volume->applicant || site_is_linked(site))
+            site_disengage(site);
     }
 }
 
-void volume_note_remote(Volume *volume, unsigned index)
+// Returns whether its link has come or gone.
+static bool note_news(const Volume *volume, Site *site)
 {
-    Candidate *candidate = &volume->roster.candidates[index];
-    const Remote *remote = volume->remotes[index];
-    g_clear_pointer(&candidate->refusal, g_free);
-    if (remote->state == REMOTE_DIALLING) {
-        candidate->probe = (Probe){.finding = FOUND_UNUSABLE};
-        candidate->refusal = g_strdup_printf("cannot be reached: %s",
-                                             remote->cause ? remote->cause : "it does not answer");
-        return;
+    bool is_linked = site_is_linked(site);
+    bool has_turned = is_linked != site->was_linked;
+    site->was_linked = is_linked;
+    if (has_turned && !is_linked && site->number != 0 && site->remote && volume->is_serving)
+        log_warning("lost the link to brick %s: %s", site->address, site->remote->cause);
+
+    bool has_new_refusal =
+        site->refusal && site_presence(site) && g_strcmp0(site->refusal, site->logged_refusal) != 0;
+    if (has_new_refusal && volume->is_serving && site->is_named && !volume->applicant)
+        log_warning("brick %s %s", site->address, site->refusal);
+    if (has_new_refusal || is_linked) {
+        g_free(site->logged_refusal);
+        site->logged_refusal = g_strdup(site->refusal);
     }
-    candidate->probe = remote->presence.probe;
-    if (candidate->probe.finding == FOUND_UNUSABLE)
-        candidate->refusal = g_strdup(remote->presence.problem);
+    return has_turned;
 }
 
-// Whatever answers at an address is judged afresh each time: its disk may have been swapped.
-static void judge_presence(Volume *volume, unsigned index)
+static Nanos review_deadline(void *context)
 {
-    Candidate *candidate = &volume->roster.candidates[index];
-    g_autofree char *refusal_before = g_strdup(candidate->refusal);
-    // A member that has moved to this address leaves its old one.
-    const Probe *found = &volume->remotes[index]->presence.probe;
-    for (unsigned i = 0; i < volume->roster.count; i++) {
-        const Candidate *other = &volume->roster.candidates[i];
-        if (volume->remotes[i] && volume->remotes[i]->state == REMOTE_DIALLING && !other->refusal &&
-            found->finding == FOUND_BRICK && other->probe.identity.number == found->identity.number)
-            volume_note_remote(volume, i);
-    }
-    volume_note_remote(volume, index);
-    roster_judge(&volume->roster, candidate);
-    if (!candidate->refusal) {
-        volume_join_all(volume);
-        return;
-    }
-    if (volume->is_serving && g_strcmp0(refusal_before, candidate->refusal) != 0)
-        log_warning("brick %s %s", candidate->address, candidate->refusal);
-    remote_hang_up(volume->remotes[index]);
+    return ((const Volume *)context)->needs_review ? 0 : NEVER;
 }
 
-static void on_remote_changed(void *context, Remote *remote)
+static void review(void *context)
 {
     Volume *volume = context;
-    unsigned index = index_of(volume, remote);
-    const Candidate *candidate = &volume->roster.candidates[index];
+    volume_rejudge(volume);
+    volume_review_whereabouts(volume);
+    volume->needs_review = false;
+    for (guint i = volume->closing->len; i-- > 0;)
+        if (site_is_closed(volume->closing->pdata[i]))
+            site_free(g_ptr_array_steal_index(volume->closing, i));
     if (!volume->is_open)
         return;
-    if (remote->state == REMOTE_PRESENT && !remote->busy)
-        judge_presence(volume, index);
-    else if (remote->state == REMOTE_DIALLING && candidate->refusal)
-        volume_note_remote(volume, index);
-    if (candidate->refusal)
-        return;
 
-    Remote **joined = &volume->joined[candidate->probe.identity.number - 1];
-    if ((*joined != NULL) == (remote->state == REMOTE_JOINED))
-        return;
-    *joined = *joined ? NULL : remote;
-    if (!*joined && volume->is_serving)
-        log_warning("lost the link to brick %s: %s", candidate->address, remote->cause);
-    if (volume->mount.links_changed)
+    engage_members(volume);
+    bool links_changed = false;
+    FOR_EACH_SITE (site, &volume->roster)
+        links_changed |= note_news(volume, site);
+    if (links_changed && volume->mount.links_changed)
         volume->mount.links_changed(volume->mount.context);
 }
 
-static void on_remote_message(void *context, Remote *remote, const Message *message)
+static void on_remote_message(void *context, const Site *site, const Message *message)
 {
-    Volume *volume = context;
-    BrickNumber number = volume->roster.candidates[index_of(volume, remote)].probe.identity.number;
-    if (volume->mount.received)
-        volume->mount.received(volume->mount.context, number, message);
+    const Volume *volume = context;
+    if (volume->mount.received && site->number != 0)
+        volume->mount.received(volume->mount.context, site->number, message);
+}
+
+static void on_local_message(void *context, PeerId from, const Message *message)
+{
+    const Volume *volume = context;
+    if (message->type == MESSAGE_FAILED)
+        local_note_failure(volume->roster.seats[from - 1]->local);
+    volume->mount.received(volume->mount.context, from, message);
 }
 
 Volume *volume_new(const VolumeConfig *config)
 {
+    const Options *options = config->options;
     Volume *volume = g_new0(Volume, 1);
     volume->config = *config;
     volume->board = switchboard_new(config->reactor);
-    for (unsigned i = 0; i < MAX_BRICKS; i++)
-        volume->directories[i].lock = -1;
-
-    // All that is queued is in the commit buffer too, so this bound matters only for repeats.
-    LinkConfig link = {.reactor = config->reactor,
-                       .key = config->trust.key,
-                       .silence = MAX(config->options->replica.brick_timeout, SHORTEST_SILENCE),
-                       .queue_bytes = 2 * MAX(config->options->wb.commit_buffer_bytes, 16 * MIB)};
-    Roster *roster = &volume->roster;
-    for (; config->addresses[roster->count]; roster->count++) {
-        const char *text = config->addresses[roster->count];
-        Address address;
-        roster->candidates[roster->count].address = text;
-        if (source_is_remote(text) && address_parse(text, &address, NULL))
-            volume->remotes[roster->count] = remote_new(
-                link, &address, (RemoteEvents){on_remote_changed, on_remote_message, volume});
-    }
+    volume->roster.sites = g_ptr_array_new();
+    volume->closing = g_ptr_array_new();
+    volume->review = (Timed){review_deadline, review, volume};
+    reactor_add(config->reactor, &volume->review);
+    volume->site_config = (SiteConfig){
+        .local = {config->reactor, volume->board, config->trust, config->mount_point,
+                  options->replica.timeout, ask_for_review, volume},
+        // All that is queued is in the commit buffer too, so the bound matters only for repeats.
+        .link = {.reactor = config->reactor,
+                 .key = config->trust.key,
+                 .silence = volume_patience(volume),
+                 .queue_bytes = 2 * MAX(options->wb.commit_buffer_bytes, 16 * MIB)},
+        .received = on_remote_message,
+    };
+    for (char *const *address = config->addresses; *address; address++)
+        volume_add_site(volume, *address, true);
     return volume;
 }
 
 void volume_free(Volume *volume)
 {
-    for (unsigned i = 0; i < MAX_BRICKS; i++) {
-        DirectoryBrick *directory = &volume->directories[i];
-        g_clear_pointer(&directory->hosted, hosted_brick_close);
-        g_clear_pointer(&directory->mesh, mesh_free);
-        g_clear_pointer(&volume->remotes[i], remote_free);
-    }
-    for (unsigned i = 0; i < MAX_BRICKS; i++)
-        if (volume->directories[i].lock >= 0)
-            close(volume->directories[i].lock);
+    reactor_remove(volume->config.reactor, &volume->review);
     switchboard_free(volume->board);
-    roster_clear(&volume->roster);
+    g_ptr_array_unref(volume->roster.sites);
+    g_ptr_array_unref(volume->closing);
     g_free(volume);
 }
 
 static Link *link_to(const Volume *volume, PeerId peer)
 {
-    const Remote *remote = peer >= 1 && peer <= MAX_BRICKS ? volume->joined[peer - 1] : NULL;
-    return remote ? remote_link(remote) : NULL;
+    const Site *site = peer >= 1 && peer <= RECRUIT ? volume->roster.seats[peer - 1] : NULL;
+    return site && site->remote ? remote_link(site->remote) : NULL;
 }
 
 static void send_to_remote(void *context, PeerId to, const Message *message)
 {
-    Link *link = link_to(context, to);
-    if (link)
-        link_send(link, message);
+    send_if_linked(link_to(context, to), message);
 }
 
 static LinkHealth health_of_remote(void *context, PeerId peer)
@@ -191,28 +178,29 @@ static LinkHealth health_of_remote(void *context, PeerId peer)
 Links volume_attach(Volume *volume, PeerEvents mount)
 {
     volume->mount = mount;
-    return switchboard_attach(volume->board, FIRST_MOUNT_PEER, mount,
-                              (Links){send_to_remote, volume, health_of_remote});
+    volume->port = port_new(volume->board, (PeerEvents){on_local_message, NULL, volume},
+                            (Links){send_to_remote, volume, health_of_remote});
+    port_seat(volume->port, FIRST_MOUNT_PEER);
+    return port_links(volume->port);
 }
 
 void volume_detach(Volume *volume)
 {
     volume->mount = (PeerEvents){0};
-    switchboard_detach(volume->board, FIRST_MOUNT_PEER);
+    g_clear_pointer(&volume->port, port_free);
 }
 
 BrickSet volume_reachable(const Volume *volume)
 {
     BrickSet reachable = 0;
-    FOR_EACH_BRICK (number, brick_set_all(MAX_BRICKS))
-        if (volume->directories[number - 1].hosted || volume->joined[number - 1])
-            reachable |= brick_bit(number);
+    FOR_EACH_SITE (site, &volume->roster)
+        if (site->number != 0 && site_is_linked(site))
+            reachable |= brick_bit(site->number);
     return reachable;
 }
 
 void volume_announce_drain(Volume *volume)
 {
     volume->draining = true;
-    if (volume->is_open)
-        volume_join_all(volume);
+    ask_for_review(volume);
 }

@@ -1,11 +1,7 @@
 // The bricks of a mount: directories, which it opens itself, and daemons, which it dials.
 #pragma once
 
-#include "mount/remote.h"
 #include "mount/roster.h"
-#include "net/hosted_brick.h"
-#include "net/mesh.h"
-#include "net/switchboard.h"
 #include "options.h"
 
 // All of it must outlive the volume.
@@ -16,31 +12,28 @@ typedef struct VolumeConfig {
     const Options *options;
     Trust trust;
     uint64_t token;
-
 } VolumeConfig;
-
-typedef struct DirectoryBrick {
-    int lock;
-    HostedBrick *hosted;
-    Mesh *mesh;
-} DirectoryBrick;
 
 typedef struct Volume {
     VolumeConfig config;
+    SiteConfig site_config;
     Roster roster;
-    Remote *remotes[MAX_BRICKS]; // by candidate; NULL for a directory
-    // These two are by number: brick k is at k - 1.
-    DirectoryBrick directories[MAX_BRICKS];
-    Remote *joined[MAX_BRICKS];
+    AddressBook book;
+    GPtrArray *closing; // sites
     Switchboard *board;
-    bool is_open; // the volume is known, and a brick daemon that turns up is judged against it
+    Timed review;
+    bool needs_review;
+    const Site *applicant; // it is about to become the recruit, so its link is kept
+    bool is_open;          // each member that turns up is brought into use
     bool is_serving;
     bool draining;
     PeerEvents mount;
+    Port *port; // the mount's
 } Volume;
 
 // volume.c
 Volume *volume_new(const VolumeConfig *config);
+// Once volume_close has succeeded.
 void volume_free(Volume *volume);
 // Connects the mount's core, and returns what it sends with.
 Links volume_attach(Volume *volume, PeerEvents mount);
@@ -48,13 +41,24 @@ void volume_detach(Volume *volume);
 BrickSet volume_reachable(const Volume *volume);
 // Tells the bricks that the mount is going, so that the next one waits and is not refused.
 void volume_announce_drain(Volume *volume);
-// Brings a remote candidate into line with what its link has found.
-void volume_note_remote(Volume *volume, unsigned index);
-// Joins each remote member that is present, telling it where the others are.
-void volume_join_all(Volume *volume);
+// How long a brick is waited for when the rest would do.
+Nanos volume_patience(const Volume *volume);
+// Call after changing the roster. Numbers lead to the right bricks at once; the rest follows soon.
+void volume_rejudge(Volume *volume);
+Site *volume_add_site(Volume *volume, const char *address, bool is_named);
+void volume_drop_site(Volume *volume, Site *site);
+
+// whereabouts.c
+// Brings the book up to date, and looks for added members where it says, if SOURCE lacks them.
+void volume_review_whereabouts(Volume *volume);
+// The SOURCE that names the present members. The caller frees it.
+char *volume_source(const Volume *volume);
+bool volume_source_is_outdated(const Volume *volume);
 
 // discovery.c
 // Waits until it can tell which volume is meant. Changes nothing.
 bool volume_find(Volume *volume, GError **error);
 // Makes the volume if it is new, takes its bricks, and starts them.
 bool volume_open(Volume *volume, GError **error);
+// Lets all bricks go. False if a disk hangs: its threads then still use the volume and the reactor.
+bool volume_close(Volume *volume);

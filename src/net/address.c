@@ -82,3 +82,11 @@ char *address_to_text(const Address *address)
     return g_strdup_printf(strchr(address->host, ':') ? "[%s]:%s" : "%s:%s", address->host,
                            address->port);
 }
+
+char *brick_name_parse(const char *typed, GError **error)
+{
+    g_autofree char *name = g_strchug(g_strdup(typed));
+    if (*name == '/' || *name == '.' || !strchr(name, ':'))
+        return g_canonicalize_filename(name, NULL);
+    return address_parse(g_strchomp(name), &(Address){0}, error) ? g_steal_pointer(&name) : NULL;
+}

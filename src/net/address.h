@@ -14,3 +14,11 @@ typedef struct Address {
 bool address_parse(const char *text, Address *address, GError **error);
 // The caller frees it.
 char *address_to_text(const Address *address);
+
+// A brick as a person names it, made into an address or an absolute path. The caller frees it.
+char *brick_name_parse(const char *typed, GError **error);
+
+static inline bool brick_name_is_address(const char *name)
+{
+    return *name != '/';
+}

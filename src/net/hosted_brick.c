@@ -1,8 +1,7 @@
 #include "net/hosted_brick.h"
 
 #include "base/random.h"
-#include "brick/disk/journal.h"
-#include "brick/disk/store.h"
+#include "net/scribe.h"
 #include "net/worker.h"
 
 #include <errno.h>
@@ -20,11 +19,13 @@ struct HostedBrick {
     Reactor *reactor;
     Timed timed;
     Brick *brick;
+    BrickDisk *disk;
     Journal *journal;
     _Atomic uint64_t journal_bytes;
     Store *store;
     Lane journal_lane;
     Lane store_lane;
+    Scribe *scribe;
 };
 
 static Lane *lane_of(HostedBrick *hosted, const Job *job)
@@ -123,7 +124,12 @@ static void submit_job(void *context, Job *job)
 static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber number, int niceness)
 {
     g_autofree char *name = g_strdup_printf("%s-%u", kind, number);
-    WorkerConfig config = {name, run_job, finish_job, (GDestroyNotify)job_free, hosted, niceness};
+    WorkerConfig config = {.name = name,
+                           .run = run_job,
+                           .done = finish_job,
+                           .discard = (GDestroyNotify)job_free,
+                           .context = hosted,
+                           .niceness = niceness};
     return worker_new(hosted->reactor->loop, &config);
 }
 
@@ -137,42 +143,54 @@ static void tick(void *context)
     brick_tick(context);
 }
 
-HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig config,
-                               GError **error)
+static void write_identity(void *context, const Identity *identity)
 {
-    g_autoptr(GArray) blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock));
-    DiskImage image = {.blocks = blocks};
-    Journal *journal = journal_open(path, &image, error);
-    Store *store = journal ? store_open(path, &image, error) : NULL;
-    if (!store) {
-        g_clear_pointer(&journal, journal_close);
-        return NULL;
-    }
-    journal_check_against_store(journal, &image);
+    scribe_write_identity(context, identity);
+}
 
+HostedBrick *hosted_brick_start(Reactor *reactor, BrickDisk *disk, const AddressBook *book,
+                                BrickConfig config)
+{
     HostedBrick *hosted = g_new0(HostedBrick, 1);
-    *hosted = (HostedBrick){.reactor = reactor, .journal = journal, .store = store};
-    hosted->journal_bytes = journal_reserved_bytes(journal);
+    *hosted = (HostedBrick){
+        .reactor = reactor, .disk = disk, .journal = disk->journal, .store = disk->store};
+    hosted->journal_bytes = journal_reserved_bytes(disk->journal);
     hosted->journal_lane.worker = start_lane(hosted, "journal", config.identity.number, 0);
     hosted->store_lane.worker = start_lane(hosted, "store", config.identity.number, STORE_NICENESS);
+    hosted->scribe = scribe_new(reactor->loop, disk, book, config.members_changed, config.context);
+    config.members_changed = write_identity;
+    config.context = hosted->scribe;
     config.random_bits = (uint32_t)random_u64();
     config.clock = &reactor->clock;
     config.disk = (Disk){submit_job, hosted};
-    hosted->brick = brick_new(&config, &image);
+    hosted->brick = brick_new(&config, &disk->image);
+    g_clear_pointer(&disk->image.blocks, g_array_unref);
     hosted->timed = (Timed){deadline, tick, hosted->brick};
     reactor_add(reactor, &hosted->timed);
     return hosted;
 }
 
-void hosted_brick_close(HostedBrick *hosted)
+void hosted_brick_stop(HostedBrick *hosted)
 {
     reactor_remove(hosted->reactor, &hosted->timed);
+    worker_stop(hosted->journal_lane.worker);
+    worker_stop(hosted->store_lane.worker);
+    scribe_stop(hosted->scribe);
+}
+
+void hosted_brick_free(HostedBrick *hosted)
+{
     worker_free(hosted->journal_lane.worker);
     worker_free(hosted->store_lane.worker);
+    scribe_free(hosted->scribe);
     brick_free(hosted->brick);
-    store_close(hosted->store);
-    journal_close(hosted->journal);
+    brick_disk_close(hosted->disk);
     g_free(hosted);
+}
+
+void hosted_brick_keep_addresses(HostedBrick *hosted, const AddressBook *book)
+{
+    scribe_write_addresses(hosted->scribe, book);
 }
 
 Brick *hosted_brick_core(HostedBrick *hosted)

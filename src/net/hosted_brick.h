@@ -2,16 +2,22 @@
 // disk. So a disk that hangs stalls only its own brick.
 #pragma once
 
-#include "base/error.h"
 #include "brick/brick.h"
+#include "net/brick_disk.h"
 #include "net/peers.h"
 
 typedef struct HostedBrick HostedBrick;
 
-// The caller holds the directory's lock. The reactor supplies the clock and this module the disk.
-HostedBrick *hosted_brick_open(Reactor *reactor, const char *path, BrickConfig config,
-                               GError **error);
-void hosted_brick_close(HostedBrick *hosted);
+// Takes `disk`, which has `book`. The reactor supplies the clock and this module the disk.
+// `config.members_changed` runs as an event of its own, once the identity file is rewritten.
+HostedBrick *hosted_brick_start(Reactor *reactor, BrickDisk *disk, const AddressBook *book,
+                                BrickConfig config);
+// Ends its events, and does not wait.
+void hosted_brick_stop(HostedBrick *hosted);
+// After hosted_brick_stop, on any thread. It waits for the disk.
+void hosted_brick_free(HostedBrick *hosted);
+
+void hosted_brick_keep_addresses(HostedBrick *hosted, const AddressBook *book);
 
 Brick *hosted_brick_core(HostedBrick *hosted);
 // What its links report to. *slot is where the brick is, or will be once it is open.

@@ -16,29 +16,48 @@ typedef struct Fellow {
 } Fellow;
 
 struct Mesh {
-    Reactor *reactor;
-    Trust trust;
+    MeshConfig config;
     Identity self;
-    PeerEvents events;
-    Fellow fellows[MAX_BRICKS];
+    Fellow fellows[BRICK_SLOTS];
 };
 
-Mesh *mesh_new(Reactor *reactor, Trust trust, const Identity *self, PeerEvents events)
+Mesh *mesh_new(const MeshConfig *config)
 {
     Mesh *mesh = g_new(Mesh, 1);
-    *mesh = (Mesh){.reactor = reactor, .trust = trust, .self = *self, .events = events};
-    FOR_EACH_BRICK (number, brick_set_all(MAX_BRICKS))
+    *mesh = (Mesh){.config = *config};
+    FOR_EACH_BRICK (number, brick_set_all(BRICK_SLOTS))
         mesh->fellows[number - 1] = (Fellow){.mesh = mesh, .number = number};
     return mesh;
 }
 
 void mesh_free(Mesh *mesh)
 {
-    for (unsigned i = 0; i < MAX_BRICKS; i++) {
+    for (unsigned i = 0; i < BRICK_SLOTS; i++) {
         g_clear_pointer(&mesh->fellows[i].dialer, dialer_free);
         g_free(mesh->fellows[i].address);
     }
     g_free(mesh);
+}
+
+BrickNumber mesh_number_of(const Mesh *mesh, const Identity *other)
+{
+    const Identity *self = &mesh->self;
+    if (!uuid_equal(&self->volume, &other->volume) || uuid_equal(&self->id, &other->id) ||
+        identity_is_retired(self))
+        return 0;
+    BrickNumber number = members_find(&self->members, &other->id);
+    return number == 0 && other->number == RECRUIT ? RECRUIT : number;
+}
+
+// A removed brick has no fellow to greet it, so this greeting comes from nobody.
+void mesh_learn_from(Mesh *mesh, const Identity *other)
+{
+    if (!uuid_equal(&mesh->self.volume, &other->volume) ||
+        !members_are_newer(&other->members, &mesh->self.members))
+        return;
+    const PeerEvents *events = &mesh->config.events;
+    g_autoptr(GBytes) members = members_encode(&other->members);
+    events->received(events->context, 0, &(Message){.type = MESSAGE_HELLO, .payload = members});
 }
 
 static void set_dialled(Fellow *fellow, Link *link)
@@ -46,7 +65,7 @@ static void set_dialled(Fellow *fellow, Link *link)
     bool changes = fellow->dialled != link;
     fellow->dialled = link;
     if (changes)
-        fellow->mesh->events.links_changed(fellow->mesh->events.context);
+        fellow->mesh->config.events.links_changed(fellow->mesh->config.events.context);
 }
 
 static void lose(Fellow *fellow, const char *cause)
@@ -65,30 +84,34 @@ static void on_opened(void *context, Link *link)
     link_send_greeting(link, MESSAGE_INTRODUCE, introduction_encode(introduction));
 }
 
-static bool shows_fellow(const Fellow *fellow, const Message *message)
+static void take_presence(Fellow *fellow, Link *link, const Message *message)
 {
     Presence presence;
-    return message->type == MESSAGE_PRESENT && presence_decode(message->payload, &presence) &&
-           presence.probe.finding == FOUND_BRICK &&
-           presence.probe.identity.number == fellow->number &&
-           is_same_volume(&fellow->mesh->self, &presence.probe.identity);
-}
-
-static void on_received(void *context, Link *link, const Message *message)
-{
-    Fellow *fellow = context;
-    const PeerEvents *events = &fellow->mesh->events;
-    if (fellow->dialled && !message_is_for_fellows(message->type)) {
-        dialer_hang_up(fellow->dialer);
-        lose(fellow, "it sent a message out of turn");
-    } else if (fellow->dialled) {
-        events->received(events->context, fellow->number, message);
-    } else if (shows_fellow(fellow, message)) {
+    bool is_brick = message->type == MESSAGE_PRESENT &&
+                    presence_decode(message->payload, &presence) &&
+                    presence.probe.finding == FOUND_BRICK;
+    if (is_brick)
+        mesh_learn_from(fellow->mesh, &presence.probe.identity);
+    if (is_brick && mesh_number_of(fellow->mesh, &presence.probe.identity) == fellow->number) {
         fellow->complained = false;
         set_dialled(fellow, link);
     } else {
         dialer_hang_up(fellow->dialer);
         lose(fellow, "something else answers there; start that brick with --advertise");
+    }
+}
+
+static void on_received(void *context, Link *link, const Message *message)
+{
+    Fellow *fellow = context;
+    const PeerEvents *events = &fellow->mesh->config.events;
+    if (fellow->dialled && !message_is_for_fellows(message->type)) {
+        dialer_hang_up(fellow->dialer);
+        lose(fellow, "it sent a message out of turn");
+    } else if (fellow->dialled) {
+        events->received(events->context, fellow->number, message);
+    } else {
+        take_presence(fellow, link, message);
     }
 }
 
@@ -98,39 +121,59 @@ static void on_closed(void *context, Link *link G_GNUC_UNUSED, LinkEnd end G_GNU
     lose(context, cause);
 }
 
-void mesh_set_address(Mesh *mesh, BrickNumber member, const char *address)
+// NULL for a directory, and for one that is unknown.
+static const char *address_of(const Mesh *mesh, const AddressBook *book, const Uuid *id)
 {
-    Fellow *fellow = &mesh->fellows[member - 1];
-    Address parsed;
-    if (member == mesh->self.number ||
-        !(members_numbers(&mesh->self.members) & brick_bit(member)) ||
-        g_strcmp0(fellow->address, address) == 0 || !address_parse(address, &parsed, NULL))
-        return;
+    const AddressEntry *entry = book ? address_book_find(book, id) : NULL;
+    if (!entry || !brick_name_is_address(entry->source) || uuid_equal(id, &mesh->self.id) ||
+        identity_is_retired(&mesh->self))
+        return NULL;
+    return *entry->advertised && !mesh->config.inside_mount ? entry->advertised : entry->source;
+}
+
+static void dial(Fellow *fellow, const char *address)
+{
+    const MeshConfig *config = &fellow->mesh->config;
     g_clear_pointer(&fellow->dialer, dialer_free);
     g_free(fellow->address);
     fellow->address = g_strdup(address);
     fellow->complained = false;
-    if (!trust_allows(mesh->trust, &parsed)) {
+    set_dialled(fellow, NULL);
+    Address parsed;
+    if (!address || !address_parse(address, &parsed, NULL))
+        return;
+    if (!trust_allows(config->trust, &parsed)) {
         lose(fellow, "TCP needs --key or --insecure");
         return;
     }
-    LinkConfig config = {mesh->reactor, mesh->trust.key, MESH_SILENCE, MESH_QUEUE_BYTES,
-                         (LinkEvents){on_opened, on_received, on_closed, fellow}};
-    fellow->dialer = dialer_new(&config, &parsed);
-    set_dialled(fellow, NULL);
+    LinkConfig link = {config->reactor, config->trust.key, MESH_SILENCE, MESH_QUEUE_BYTES,
+                       (LinkEvents){on_opened, on_received, on_closed, fellow}};
+    fellow->dialer = dialer_new(&link, &parsed);
 }
 
-void mesh_set_inbound(Mesh *mesh, BrickNumber member, Link *link)
+void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *book)
+{
+    Members before = mesh->self.members;
+    mesh->self = *self;
+    for (unsigned i = 0; i < MAX_BRICKS; i++) {
+        const char *address = address_of(mesh, book, &self->members.ids[i]);
+        if (g_strcmp0(address, mesh->fellows[i].address) != 0 ||
+            !uuid_equal(&before.ids[i], &self->members.ids[i]))
+            dial(&mesh->fellows[i], address);
+    }
+}
+
+void mesh_set_inbound(Mesh *mesh, BrickNumber fellow, Link *link)
 {
     if (link)
         link_set_silence(link, MESH_SILENCE);
-    mesh->fellows[member - 1].inbound = link;
-    mesh->events.links_changed(mesh->events.context);
+    mesh->fellows[fellow - 1].inbound = link;
+    mesh->config.events.links_changed(mesh->config.events.context);
 }
 
 static Link *link_to(const Mesh *mesh, PeerId peer)
 {
-    if (peer < 1 || peer > MAX_BRICKS)
+    if (peer < 1 || peer > RECRUIT)
         return NULL;
     const Fellow *fellow = &mesh->fellows[peer - 1];
     return fellow->dialled ? fellow->dialled : fellow->inbound;
@@ -138,9 +181,7 @@ static Link *link_to(const Mesh *mesh, PeerId peer)
 
 static void send_to_fellow(void *context, PeerId to, const Message *message)
 {
-    Link *link = link_to(context, to);
-    if (link)
-        link_send(link, message);
+    send_if_linked(link_to(context, to), message);
 }
 
 static LinkHealth health(void *context, PeerId peer)

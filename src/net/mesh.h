@@ -1,20 +1,33 @@
 // One brick's links to its fellow members. It dials each whose address it knows, and also uses a
 // link that a member dialled; so a directory brick, which has no address, can work with remote
 // ones. Nothing is sent over a link before its other end has shown itself to be that member.
+// Nobody dials a recruit.
 #pragma once
 
 #include "net/peers.h"
-#include "wire/identity.h"
+#include "wire/address_book.h"
 
 typedef struct Mesh Mesh;
 
-Mesh *mesh_new(Reactor *reactor, Trust trust, const Identity *self, PeerEvents events);
+typedef struct MeshConfig {
+    Reactor *reactor;
+    Trust trust;
+    bool inside_mount; // so the mount's addresses are the ones that work
+    PeerEvents events;
+} MeshConfig;
+
+Mesh *mesh_new(const MeshConfig *config);
 void mesh_free(Mesh *mesh);
 
-// An empty address changes nothing.
-void mesh_set_address(Mesh *mesh, BrickNumber member, const char *address);
+// Says who the brick is now, and dials that one's fellows and no others. With no `book`, none.
+void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *book);
+
+// Tells the brick of any newer members that `other`, a brick of the same volume, knows.
+void mesh_learn_from(Mesh *mesh, const Identity *other);
+// The peer that `other` is to this brick; 0 if it is none, as after a removal.
+BrickNumber mesh_number_of(const Mesh *mesh, const Identity *other);
 // The caller owns the link and receives from it. NULL when it has gone.
-void mesh_set_inbound(Mesh *mesh, BrickNumber member, Link *link);
+void mesh_set_inbound(Mesh *mesh, BrickNumber fellow, Link *link);
 
 Links mesh_links(Mesh *mesh);
 

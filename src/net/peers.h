@@ -26,6 +26,13 @@ static inline LinkHealth health_of(const Link *link)
     return link ? link_health(link) : (LinkHealth){.remote = true, .down = true};
 }
 
+// Takes NULL too: the core expects messages to be lost.
+static inline void send_if_linked(Link *link, const Message *message)
+{
+    if (link)
+        link_send(link, message);
+}
+
 // Takes the reference to `payload`.
 static inline void link_send_greeting(Link *link, MessageType type, GBytes *payload)
 {

@@ -1,15 +1,16 @@
 #include "net/switchboard.h"
 
-typedef struct Port {
-    Switchboard *board; // NULL if the peer is not in this process
+struct Port {
+    Switchboard *board;
     PeerId peer;
     PeerEvents events;
     Links way_out;
-} Port;
+};
 
+// It names ports, since a number may pass to another brick while it waits.
 typedef struct Letter {
-    PeerId from;
-    PeerId to;
+    const Port *from;
+    const Port *to;
     Message *message;
 } Letter;
 
@@ -18,7 +19,7 @@ struct Switchboard {
     Reactor *reactor;
     Timed timed;
     GQueue letters;
-    Port ports[FIRST_MOUNT_PEER + 1];
+    Port *seats[FIRST_MOUNT_PEER + 1];
 };
 
 static void letter_free(void *item)
@@ -30,7 +31,7 @@ static void letter_free(void *item)
 
 static bool is_here(const Switchboard *board, PeerId peer)
 {
-    return peer < G_N_ELEMENTS(board->ports) && board->ports[peer].board;
+    return peer < G_N_ELEMENTS(board->seats) && board->seats[peer];
 }
 
 static LinkHealth health(void *context, PeerId peer)
@@ -43,11 +44,13 @@ static LinkHealth health(void *context, PeerId peer)
 static void post(void *context, PeerId to, const Message *message)
 {
     const Port *port = context;
+    if (port->peer == 0)
+        return;
     if (!is_here(port->board, to)) {
         port->way_out.send(port->way_out.context, to, message);
         return;
     }
-    Letter letter = {port->peer, to, message_copy(message)};
+    Letter letter = {port, port->board->seats[to], message_copy(message)};
     g_queue_push_tail(&port->board->letters, g_memdup2(&letter, sizeof letter));
 }
 
@@ -61,9 +64,9 @@ static void deliver_all(void *context)
 {
     Switchboard *board = context;
     for (Letter *letter; (letter = g_queue_pop_head(&board->letters)); letter_free(letter)) {
-        const Port *port = &board->ports[letter->to];
-        if (port->board)
-            port->events.received(port->events.context, letter->from, letter->message);
+        const PeerEvents *events = &letter->to->events;
+        if (letter->from->peer != 0 && letter->to->peer != 0)
+            events->received(events->context, letter->from->peer, letter->message);
     }
 }
 
@@ -83,14 +86,37 @@ void switchboard_free(Switchboard *board)
     g_free(board);
 }
 
-Links switchboard_attach(Switchboard *board, PeerId peer, PeerEvents events, Links way_out)
+Port *port_new(Switchboard *board, PeerEvents events, Links way_out)
 {
-    Port *port = &board->ports[peer];
-    *port = (Port){board, peer, events, way_out};
-    return (Links){post, port, health};
+    Port port = {board, 0, events, way_out};
+    return g_memdup2(&port, sizeof port);
 }
 
-void switchboard_detach(Switchboard *board, PeerId peer)
+void port_free(Port *port)
 {
-    board->ports[peer] = (Port){0};
+    GQueue *letters = &port->board->letters;
+    for (guint left = letters->length; left > 0; left--) {
+        Letter *letter = g_queue_pop_head(letters);
+        if (letter->from == port || letter->to == port)
+            letter_free(letter);
+        else
+            g_queue_push_tail(letters, letter);
+    }
+    port_seat(port, 0);
+    g_free(port);
+}
+
+void port_seat(Port *port, PeerId peer)
+{
+    Port **seats = port->board->seats;
+    seats[port->peer] = NULL;
+    if (seats[peer])
+        seats[peer]->peer = 0;
+    port->peer = peer;
+    seats[peer] = peer != 0 ? port : NULL;
+}
+
+Links port_links(Port *port)
+{
+    return (Links){post, port, health};
 }

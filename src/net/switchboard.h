@@ -5,10 +5,15 @@
 #include "net/peers.h"
 
 typedef struct Switchboard Switchboard;
+typedef struct Port Port;
 
 Switchboard *switchboard_new(Reactor *reactor);
 void switchboard_free(Switchboard *board);
 
-// Says that `peer`, a brick or FIRST_MOUNT_PEER, is in this process. Returns what it sends with.
-Links switchboard_attach(Switchboard *board, PeerId peer, PeerEvents events, Links way_out);
-void switchboard_detach(Switchboard *board, PeerId peer);
+// A new port is no peer, and neither sends nor receives until it is seated.
+Port *port_new(Switchboard *board, PeerEvents events, Links way_out);
+void port_free(Port *port);
+// Makes it `peer`: a brick, FIRST_MOUNT_PEER, or with 0 none. It displaces whoever that was.
+void port_seat(Port *port, PeerId peer);
+// What its owner sends with.
+Links port_links(Port *port);

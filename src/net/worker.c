@@ -24,7 +24,7 @@ static void *work(void *argument)
     // On Linux this is the thread's alone.
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + worker->config.niceness);
     pthread_mutex_lock(&worker->lock);
-    while (!worker->stopping) {
+    while (!worker->stopping || (worker->config.runs_all && worker->waiting.length > 0)) {
         GList *link = g_queue_pop_head_link(&worker->waiting);
         if (!link) {
             pthread_cond_wait(&worker->has_work, &worker->lock);
@@ -85,15 +85,20 @@ Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config)
     return worker;
 }
 
-void worker_free(Worker *worker)
+void worker_stop(Worker *worker)
 {
+    ev_async_stop(worker->loop, &worker->wake_loop);
     pthread_mutex_lock(&worker->lock);
     worker->stopping = true;
     pthread_mutex_unlock(&worker->lock);
     pthread_cond_signal(&worker->has_work);
-    pthread_join(worker->thread, NULL);
+}
 
-    ev_async_stop(worker->loop, &worker->wake_loop);
+void worker_free(Worker *worker)
+{
+    if (!worker->stopping)
+        worker_stop(worker);
+    pthread_join(worker->thread, NULL);
     g_queue_clear_full(&worker->finished, worker->config.discard);
     g_queue_clear_full(&worker->waiting, worker->config.discard);
     pthread_cond_destroy(&worker->has_work);

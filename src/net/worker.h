@@ -13,11 +13,15 @@ typedef struct WorkerConfig {
     void (*done)(void *context, void *item); // on the loop's
     void (*discard)(void *item);             // instead of `done`, once the worker is being freed
     void *context;
-    int niceness; // added to the thread's
+    int niceness;  // added to the thread's
+    bool runs_all; // also the items that are still waiting when it stops
 } WorkerConfig;
 
 Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config);
-// Waits for the item that is being run, and discards the rest.
+// No item comes back after this. It does not wait.
+void worker_stop(Worker *worker);
+// Waits for the item that is being run, and discards the rest. Once the worker has been stopped,
+// any thread may do this, for as long as the loop exists.
 void worker_free(Worker *worker);
 
 void worker_submit(Worker *worker, void *item);

@@ -8,50 +8,80 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static bool mark_unusable(ServedBrick *served, const char *problem, GError **error)
+static bool check_usable(const ServedBrick *served, GError **error)
 {
-    served->presence.probe.finding = FOUND_UNUSABLE;
-    g_strlcpy(served->presence.problem, problem, sizeof served->presence.problem);
-    return fail(error, ENODEV, "brick %s %s", served->path, problem);
+    return served->presence.probe.finding != FOUND_UNUSABLE ||
+           fail(error, ENODEV, "brick %s %s", served->path, served->presence.problem);
 }
 
-static bool start_brick(ServedBrick *served, GError **error)
+// A recruit that no mount wants any more must not go on healing, or crowd out the next one.
+static void dial_fellows(ServedBrick *served)
 {
-    const Identity *identity = &served->presence.probe.identity;
+    const Identity *self = &served->presence.probe.identity;
+    bool is_wanted = self->number != RECRUIT || served->has_tenant;
+    mesh_update(served->mesh, self, is_wanted ? &served->presence.book : NULL);
+}
+
+static void log_identity(const ServedBrick *served)
+{
+    const Identity *self = &served->presence.probe.identity;
+    if (self->number == RECRUIT)
+        log_info("%s is a new brick for volume %s, and no member yet", served->path,
+                 self->volume.text);
+    else if (identity_is_retired(self))
+        log_warning("%s has been removed from volume %s; to use it again, stop this daemon and "
+                    "empty the directory",
+                    served->path, self->volume.text);
+    else
+        log_info("%s is brick %u of %u of volume %s", served->path, self->number,
+                 members_count(&self->members), self->volume.text);
+}
+
+static void on_members_changed(void *context, const Identity *identity)
+{
+    ServedBrick *served = context;
+    served->presence.probe.identity = *identity;
+    log_identity(served);
+    dial_fellows(served);
+    served->members_changed(served->context);
+}
+
+static void start_brick(ServedBrick *served)
+{
+    Presence *presence = &served->presence;
     g_autofree char *note = g_strdup_printf("%ld mwfs-brick", (long)getpid());
     g_autofree char *holder = NULL;
     g_autoptr(GError) cause = NULL;
-    served->lock = directory_lock(served->path, note, &holder, &cause);
-    if (served->lock >= 0) {
-        BrickConfig config = {
-            .identity = *identity, .heal_rate = served->heal_rate, .links = served->links};
-        served->hosted = hosted_brick_open(served->reactor, served->path, config, &cause);
-    }
-    if (!served->hosted) {
-        descriptor_close(g_steal_fd(&served->lock));
-        g_autofree char *problem =
-            cause->code == EBUSY
-                ? g_strdup_printf("is in use by process %s; stop that first", holder ? holder : "?")
-                : g_strdup_printf("cannot be opened (%s); check its disk", cause->message);
-        return mark_unusable(served, problem, error);
-    }
-    served->mesh =
-        mesh_new(served->reactor, served->trust, identity, hosted_brick_events(&served->hosted));
-    log_info("%s is brick %u of %u of volume %s", served->path, identity->number,
-             members_count(&identity->members), identity->volume.text);
-    return true;
+    int lock = directory_lock(served->path, note, &holder, &cause);
+    BrickDisk *disk = lock < 0 ? NULL : brick_disk_open(served->path, lock, &cause);
+    if (!disk && cause->code == EBUSY)
+        presence_mark_unusable(presence, "is in use by process %s; stop that first",
+                               holder ? holder : "?");
+    else if (!disk)
+        presence_mark_unusable(presence, "cannot be opened (%s); check its disk", cause->message);
+    if (!disk)
+        return;
+    BrickConfig config = {.identity = presence->probe.identity,
+                          .members_changed = on_members_changed,
+                          .context = served,
+                          .heal_rate = served->heal_rate,
+                          .links = served->links};
+    served->hosted = hosted_brick_start(served->reactor, disk, &presence->book, config);
+    served->mesh = mesh_new(&(MeshConfig){.reactor = served->reactor,
+                                          .trust = served->trust,
+                                          .events = hosted_brick_events(&served->hosted)});
+    log_identity(served);
+    dial_fellows(served);
 }
 
 bool served_brick_refresh(ServedBrick *served, GError **error)
 {
     if (served->hosted)
         return true;
-    g_autoptr(GError) why = NULL;
-    served->presence.probe = directory_probe(served->path, &why);
-    served->presence.problem[0] = '\0';
-    if (why)
-        return mark_unusable(served, why->message, error);
-    return served->presence.probe.finding == FOUND_EMPTY || start_brick(served, error);
+    brick_disk_examine(served->path, &served->presence);
+    if (served->presence.probe.finding == FOUND_BRICK)
+        start_brick(served);
+    return check_usable(served, error);
 }
 
 bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error)
@@ -59,11 +89,20 @@ bool served_brick_format(ServedBrick *served, const Identity *identity, GError *
     if (!served_brick_refresh(served, error))
         return false;
     g_autoptr(GError) cause = NULL;
-    if (!served->hosted && !directory_format(served->path, identity, &cause)) {
-        g_autofree char *problem = g_strdup_printf("cannot be formatted: %s", cause->message);
-        return mark_unusable(served, problem, error);
+    if (served->hosted || directory_format(served->path, identity, &cause))
+        return served_brick_refresh(served, error);
+    presence_mark_unusable(&served->presence, "cannot be formatted: %s", cause->message);
+    return check_usable(served, error);
+}
+
+void served_brick_note_tenant(ServedBrick *served, const AddressBook *book)
+{
+    served->has_tenant = book != NULL;
+    if (book) {
+        served->presence.book = *book;
+        hosted_brick_keep_addresses(served->hosted, book);
     }
-    return served_brick_refresh(served, error);
+    dial_fellows(served);
 }
 
 // A directory takes only a shared lock, and leaves no file behind for it; so each daemon takes one
@@ -82,8 +121,9 @@ bool served_brick_mark(ServedBrick *served, GError **error)
 
 void served_brick_close(ServedBrick *served)
 {
-    g_clear_pointer(&served->hosted, hosted_brick_close);
+    if (served->hosted)
+        hosted_brick_stop(served->hosted);
+    g_clear_pointer(&served->hosted, hosted_brick_free);
     g_clear_pointer(&served->mesh, mesh_free);
-    descriptor_close(g_steal_fd(&served->lock));
     descriptor_close(g_steal_fd(&served->marker));
 }

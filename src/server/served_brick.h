@@ -11,9 +11,11 @@ typedef struct ServedBrick {
     const char *path;
     Trust trust;
     uint64_t heal_rate;
-    Links links; // what the brick sends with
+    Links links;                            // what the brick sends with
+    void (*members_changed)(void *context); // `presence` and `mesh` know them by then
+    void *context;
     Presence presence;
-    int lock;
+    bool has_tenant;
     int marker;          // shows other daemons that the directory is served, even while it is empty
     HostedBrick *hosted; // NULL, like `mesh`, until it is a brick
     Mesh *mesh;
@@ -24,6 +26,8 @@ typedef struct ServedBrick {
 bool served_brick_refresh(ServedBrick *served, GError **error);
 // Makes it a brick if it is still empty.
 bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error);
+// A mount has joined, and this is its book; or with NULL, it has gone.
+void served_brick_note_tenant(ServedBrick *served, const AddressBook *book);
 // Fails if another daemon serves the directory.
 bool served_brick_mark(ServedBrick *served, GError **error);
 void served_brick_close(ServedBrick *served);

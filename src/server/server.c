@@ -24,7 +24,9 @@ typedef struct Caller {
     Server *server;
     Link *link;
     Role role;
-    BrickNumber number; // of a fellow
+    // Of a fellow. Its number is 0, and it is not heard, while it is no member to this brick.
+    Identity identity;
+    BrickNumber number;
 } Caller;
 
 struct Server {
@@ -32,7 +34,7 @@ struct Server {
     ServedBrick served;
     Acceptor *acceptor;
     GQueue callers; // oldest first
-    Caller *fellows[MAX_BRICKS];
+    Caller *fellows[BRICK_SLOTS];
     Tenancy tenancy;
     Caller *tenant;
     PeerId tenant_peer;
@@ -51,9 +53,11 @@ static void remove_caller(Caller *caller)
 {
     Server *server = caller->server;
     g_queue_remove(&server->callers, caller);
-    if (caller->role == ROLE_TENANT)
+    if (caller->role == ROLE_TENANT) {
         server->tenant = NULL;
-    if (caller->role == ROLE_FELLOW) {
+        served_brick_note_tenant(&server->served, NULL);
+    }
+    if (caller->number != 0) {
         server->fellows[caller->number - 1] = NULL;
         mesh_set_inbound(server->served.mesh, caller->number, NULL);
     }
@@ -78,23 +82,41 @@ static void send_presence(Caller *caller)
                        presence_encode(caller->server->served.presence));
 }
 
-static void admit_fellow(Caller *caller, const Introduction *introduction)
+// Whichever of the two has missed a change of members learns of it here.
+static void admit_fellow(Caller *caller, const Identity *identity)
 {
     Server *server = caller->server;
     const Identity *self = &server->served.presence.probe.identity;
-    if (!server->served.hosted || introduction->identity.number == self->number ||
-        !is_same_volume(self, &introduction->identity)) {
+    if (!server->served.hosted || !uuid_equal(&self->volume, &identity->volume) ||
+        uuid_equal(&self->id, &identity->id)) {
         dismiss(caller, "it is a brick, but no fellow member of this one's volume");
         return;
     }
-    Caller **slot = &server->fellows[introduction->identity.number - 1];
+    mesh_learn_from(server->served.mesh, identity);
+    send_presence(caller);
+    caller->role = ROLE_FELLOW;
+    caller->identity = *identity;
+    caller->number = mesh_number_of(server->served.mesh, identity);
+    if (caller->number == 0)
+        return;
+    Caller **slot = &server->fellows[caller->number - 1];
     if (*slot)
         remove_caller(*slot);
     *slot = caller;
-    caller->role = ROLE_FELLOW;
-    caller->number = introduction->identity.number;
-    send_presence(caller);
     mesh_set_inbound(server->served.mesh, caller->number, caller->link);
+}
+
+// Those whose place has changed dial again, and are admitted afresh.
+static void on_members_changed(void *context)
+{
+    Server *server = context;
+    g_autoptr(GList) callers = g_list_copy(server->callers.head);
+    for (const GList *item = callers; item; item = item->next) {
+        Caller *caller = item->data;
+        if (caller->role == ROLE_FELLOW &&
+            caller->number != mesh_number_of(server->served.mesh, &caller->identity))
+            remove_caller(caller);
+    }
 }
 
 // The directory's disk may have been mounted since the daemon started.
@@ -119,7 +141,7 @@ static void on_introduction(Caller *caller, const Message *message)
     }
     refresh(caller->server, NULL);
     if (introduction.is_brick) {
-        admit_fellow(caller, &introduction);
+        admit_fellow(caller, &introduction.identity);
         return;
     }
     caller->role = ROLE_MOUNT;
@@ -152,8 +174,7 @@ static void make_tenant(Caller *caller, const Join *join, bool is_new)
     server->tenant = caller;
     caller->role = ROLE_TENANT;
     link_send(caller->link, &(Message){.type = MESSAGE_JOINED});
-    FOR_EACH_BRICK (member, brick_set_all(MAX_BRICKS))
-        mesh_set_address(server->served.mesh, member, join->addresses[member - 1]);
+    served_brick_note_tenant(&server->served, &join->book);
 }
 
 static void on_join(Caller *caller, const Message *message)
@@ -180,7 +201,8 @@ static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *
     if (caller->role == ROLE_STRANGER) {
         on_introduction(caller, message);
     } else if (caller->role == ROLE_FELLOW && message_is_for_fellows(message->type)) {
-        brick_receive(hosted_brick_core(server->served.hosted), caller->number, message);
+        if (caller->number != 0)
+            brick_receive(hosted_brick_core(server->served.hosted), caller->number, message);
     } else if (caller->role != ROLE_FELLOW && message->type == MESSAGE_JOIN) {
         on_join(caller, message);
     } else if (caller->role == ROLE_MOUNT && message->type == MESSAGE_FORMAT) {
@@ -216,22 +238,26 @@ static void on_closed(void *context, Link *link G_GNUC_UNUSED, LinkEnd end, cons
         dismiss(caller, cause);
 }
 
-static Caller *oldest_with_role(const Server *server, Role role)
+// A stranger, if there is one. Members and the tenant are too few to fill the room.
+static Caller *oldest_idler(const Server *server)
 {
-    for (const GList *item = server->callers.head; item; item = item->next)
-        if (((Caller *)item->data)->role == role)
-            return item->data;
-    return NULL;
+    Caller *oldest = NULL;
+    for (const GList *item = server->callers.head; item; item = item->next) {
+        Caller *caller = item->data;
+        if (caller->role == ROLE_STRANGER)
+            return caller;
+        if (!oldest && caller->role != ROLE_TENANT && caller->number == 0)
+            oldest = caller;
+    }
+    return oldest;
 }
 
 // Idle connections must not be able to lock a mount out, so it is the oldest that gives way.
 static void on_accepted(void *context, int socket)
 {
     Server *server = context;
-    if (server->callers.length >= MAX_CALLERS) {
-        Caller *idle = oldest_with_role(server, ROLE_STRANGER);
-        dismiss(idle ? idle : oldest_with_role(server, ROLE_MOUNT), "there are too many callers");
-    }
+    if (server->callers.length >= MAX_CALLERS)
+        dismiss(oldest_idler(server), "there are too many callers");
     Caller *caller = g_new0(Caller, 1);
     caller->server = server;
     LinkConfig config = {server->config.reactor, server->config.trust.key, CALLER_SILENCE,
@@ -268,7 +294,8 @@ Server *server_new(const ServerConfig *config, GError **error)
                    .trust = config->trust,
                    .heal_rate = config->heal_rate,
                    .links = {send_to_peer, server, health_of_peer},
-                   .lock = -1,
+                   .members_changed = on_members_changed,
+                   .context = server,
                    .marker = -1},
         .tenant_peer = FIRST_MOUNT_PEER,
     };

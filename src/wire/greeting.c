@@ -16,8 +16,10 @@ static void presence_fields(Codec *codec, void *value)
     codec_u64(codec, &presence->probe.inode);
     codec_text(codec, presence->advertised, sizeof presence->advertised);
     codec_text(codec, presence->problem, sizeof presence->problem);
-    if (presence->probe.finding == FOUND_BRICK)
-        codec_identity(codec, &presence->probe.identity);
+    if (presence->probe.finding != FOUND_BRICK)
+        return;
+    codec_identity(codec, &presence->probe.identity);
+    codec_address_book(codec, &presence->book);
 }
 
 static void tenant_fields(Codec *codec, void *value)
@@ -37,8 +39,7 @@ static void join_fields(Codec *codec, void *value)
     tenant_fields(codec, &join->tenant);
     codec_u64(codec, &join->lease_nanos);
     codec_require(codec, join->tenant.token != 0 && join->lease_nanos <= INT64_MAX / 2);
-    for (unsigned i = 0; i < BRICK_SLOTS; i++)
-        codec_text(codec, join->addresses[i], sizeof join->addresses[i]);
+    codec_address_book(codec, &join->book);
 }
 
 GBytes *introduction_encode(Introduction introduction)

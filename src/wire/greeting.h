@@ -1,10 +1,8 @@
 // The payloads that set a link up: who is calling, what the brick is, and who may use it.
 #pragma once
 
-#include "wire/codec.h"
-#include "wire/identity.h"
+#include "wire/address_book.h"
 
-#define MAX_ADDRESS_BYTES 300 // as text, with the terminator
 #define MAX_SENTENCE_BYTES 512
 
 typedef struct Introduction {
@@ -16,6 +14,7 @@ typedef struct Presence {
     Probe probe;
     char advertised[MAX_ADDRESS_BYTES]; // where other bricks reach it; empty: as the mount does
     char problem[MAX_SENTENCE_BYTES];   // of FOUND_UNUSABLE, worded to follow "brick ADDRESS "
+    AddressBook book;                   // the brick's copy
 } Presence;
 
 typedef struct Tenant {
@@ -29,7 +28,7 @@ typedef struct Join {
     Uuid volume;
     Tenant tenant;
     uint64_t lease_nanos;
-    char addresses[BRICK_SLOTS][MAX_ADDRESS_BYTES]; // by number; empty if unknown, or a directory
+    AddressBook book;
 } Join;
 
 GBytes *introduction_encode(Introduction introduction);

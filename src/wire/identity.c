@@ -41,12 +41,6 @@ bool identity_learn(Identity *identity, const Members *members)
     return true;
 }
 
-bool is_same_volume(const Identity *self, const Identity *other)
-{
-    return uuid_equal(&self->volume, &other->volume) &&
-           members_find(&self->members, &other->id) == other->number;
-}
-
 bool identity_is_retired(const Identity *identity)
 {
     return identity->number != RECRUIT && members_find(&identity->members, &identity->id) == 0;

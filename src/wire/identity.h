@@ -64,8 +64,6 @@ Members members_changed(const Members *members, const MemberChange *change, Posi
 
 // Takes `members` if they are newer, and its number among them. Returns whether they were.
 bool identity_learn(Identity *identity, const Members *members);
-// Whether `other` is of the same volume, and one of the members that `self` knows.
-bool is_same_volume(const Identity *self, const Identity *other);
 // Whether it has been removed or replaced, as far as it knows.
 bool identity_is_retired(const Identity *identity);
 

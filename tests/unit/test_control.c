@@ -60,7 +60,7 @@ static void tear_down(void)
 {
     while (!g_queue_is_empty(&held))
         control_reply(g_queue_pop_head(&held), json_object());
-    control_server_free(server, NULL);
+    control_server_free(server, NULL, false);
     ev_loop_destroy(loop);
 }
 
@@ -184,7 +184,7 @@ START_TEST(wait_is_answered_again_at_the_end)
     g_autoptr(ControlClient) client = new_client();
     g_autoptr(json_t) registered = ask(client, "wait", NULL);
     ck_assert_ptr_nonnull(registered);
-    control_server_free(g_steal_pointer(&server), failure);
+    control_server_free(g_steal_pointer(&server), failure, false);
 
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) verdict = control_receive(client, CONTROL_PATIENCE, &error);
@@ -236,7 +236,7 @@ START_TEST(a_frozen_daemon_is_an_error)
     ck_assert_ptr_null(control_receive(client, MILLISECOND, &error));
     ck_assert_int_eq(error->code, ETIMEDOUT);
     g_clear_error(&error);
-    control_server_free(g_steal_pointer(&server), NULL);
+    control_server_free(g_steal_pointer(&server), NULL, false);
     ck_assert_ptr_null(control_ask(client, "status", &error));
     ck_assert_int_eq(error->code, ECONNRESET);
 }
@@ -246,9 +246,9 @@ START_TEST(a_new_server_takes_the_name_and_the_old_one_leaves_it)
 {
     ControlServer *second = new_server("second");
     assert_answer("status", "second");
-    control_server_free(g_steal_pointer(&server), NULL);
+    control_server_free(g_steal_pointer(&server), NULL, false);
     assert_answer("status", "second");
-    control_server_free(second, NULL);
+    control_server_free(second, NULL, false);
     g_autoptr(GError) error = NULL;
     ck_assert_ptr_null(control_connect(geteuid(), device, &error));
     ck_assert_int_eq(error->code, ENOENT);

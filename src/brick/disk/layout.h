@@ -9,6 +9,7 @@
 
 // In the private directory.
 #define IDENTITY_NAME "identity"
+#define ADDRESSES_NAME "addresses"
 #define LOCK_NAME "lock"
 #define JOURNAL_NAME "journal"
 #define INDEX_NAME "index"

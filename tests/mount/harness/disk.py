@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 from .machine import FIFREEZE, FITHAW
-from .support import opened, run, unavailable
+from .support import opened, run, unavailable, wait_until
 
 FS_IOC_SHUTDOWN = 0x8004587D
 NO_LOG_FLUSH = 2
@@ -53,7 +53,15 @@ class Disk:
         self._control(FS_IOC_SHUTDOWN, struct.pack("I", NO_LOG_FLUSH))
 
     def restore_power(self):
-        run("umount", "--no-mtab", self.path)
+        self.detach()
+        self.attach()
+
+    def detach(self):
+        """A mount that has lost this disk may take a moment to close its files."""
+        wait_until(lambda: run("umount", "--no-mtab", self.path, check=False).returncode == 0,
+                   "the disk to be free")
+
+    def attach(self):
         self._mount()
 
 

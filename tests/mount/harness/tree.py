@@ -107,3 +107,12 @@ def assert_plain_tree_shows(brick_path, tree):
     assert_same(found, expected, ("type", "mode", "owner", "size", "data", "links", "mtime"),
                 f"the plain tree of {brick_path}")
     assert stat.S_IMODE(os.stat(brick_path).st_mode) == 0o700
+
+
+def plain_tree_shows(brick_path, tree):
+    """For a brick that may be changing meanwhile."""
+    try:
+        assert_plain_tree_shows(brick_path, tree)
+    except (AssertionError, OSError):
+        return False
+    return True

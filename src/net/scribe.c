@@ -1,0 +1,87 @@
+#include "net/scribe.h"
+
+#include "base/log.h"
+#include "brick/disk/directory.h"
+#include "net/worker.h"
+
+struct Scribe {
+    const BrickDisk *disk;
+    Worker *worker;
+    GBytes *book; // the last one asked for
+    IdentityWritten *written;
+    void *context;
+};
+
+typedef struct Paper {
+    GBytes *book; // NULL for an identity
+    Identity identity;
+} Paper;
+
+static void paper_free(void *item)
+{
+    Paper *paper = item;
+    g_bytes_unref(paper->book);
+    g_free(paper);
+}
+
+static void write_paper(void *context, void *item)
+{
+    const BrickDisk *disk = ((const Scribe *)context)->disk;
+    const Paper *paper = item;
+    g_autoptr(GError) error = NULL;
+    if (paper->book ? !brick_disk_write_addresses(disk, paper->book, &error)
+                    : !directory_rewrite_identity(disk->path, &paper->identity, &error))
+        log_warning("brick %s: %s", disk->path, error->message);
+}
+
+static void on_written(void *context, void *item)
+{
+    const Scribe *scribe = context;
+    Paper *paper = item;
+    if (!paper->book)
+        scribe->written(scribe->context, &paper->identity);
+    paper_free(paper);
+}
+
+Scribe *scribe_new(struct ev_loop *loop, const BrickDisk *disk, const AddressBook *book,
+                   IdentityWritten *written, void *context)
+{
+    Scribe *scribe = g_new(Scribe, 1);
+    *scribe = (Scribe){disk, NULL, address_book_encode(book), written, context};
+    scribe->worker = worker_new(loop, &(WorkerConfig){.name = "scribe",
+                                                      .run = write_paper,
+                                                      .done = on_written,
+                                                      .discard = paper_free,
+                                                      .context = scribe,
+                                                      .runs_all = true});
+    return scribe;
+}
+
+void scribe_stop(Scribe *scribe)
+{
+    worker_stop(scribe->worker);
+}
+
+void scribe_free(Scribe *scribe)
+{
+    worker_free(scribe->worker);
+    g_bytes_unref(scribe->book);
+    g_free(scribe);
+}
+
+void scribe_write_identity(Scribe *scribe, const Identity *identity)
+{
+    Paper paper = {.identity = *identity};
+    worker_submit(scribe->worker, g_memdup2(&paper, sizeof paper));
+}
+
+void scribe_write_addresses(Scribe *scribe, const AddressBook *book)
+{
+    g_autoptr(GBytes) encoded = address_book_encode(book);
+    if (g_bytes_equal(encoded, scribe->book))
+        return;
+    g_bytes_unref(scribe->book);
+    scribe->book = g_bytes_ref(encoded);
+    Paper paper = {.book = g_steal_pointer(&encoded)};
+    worker_submit(scribe->worker, g_memdup2(&paper, sizeof paper));
+}
