@@ -10,3 +10,10 @@ void clock_refresh(Clock *clock)
     clock_gettime(CLOCK_REALTIME, &now);
     clock->wall = (Timestamp){now.tv_sec, (uint32_t)now.tv_nsec};
 }
+
+Nanos clock_steady(void)
+{
+    Clock clock;
+    clock_refresh(&clock);
+    return clock.steady;
+}

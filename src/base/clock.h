@@ -15,3 +15,4 @@ typedef struct Clock {
 
 // Reads the system's clocks. The core never calls this.
 void clock_refresh(Clock *clock);
+Nanos clock_steady(void); // likewise

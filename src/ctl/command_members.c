@@ -2,9 +2,9 @@
 // lost. Only SIGINT and SIGTERM call it off.
 #include "ctl/commands.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "ctl/advice.h"
+#include "ctl/progress.h"
 #include "ctl/protocol.h"
 #include "ctl/target.h"
 #include "net/address.h"
@@ -13,11 +13,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
-#include <unistd.h>
-
-#define REDRAW_INTERVAL (250 * MILLISECOND)
-#define LINE_INTERVAL (10 * SECOND) // when not on a terminal
-#define CLEAR_LINE "\r\033[K"
 
 static volatile sig_atomic_t interrupted;
 
@@ -34,28 +29,11 @@ static void catch_interrupts(void)
     sigaction(SIGTERM, &action, NULL);
 }
 
-typedef struct Display {
-    bool redraws;
-    Nanos line_at;
-} Display;
-
-static void clear_progress(const Display *display)
+static void show_progress(ProgressLine *line, const json_t *change)
 {
-    if (display->redraws)
-        fputs(CLEAR_LINE, stderr);
-}
-
-static void show_progress(Display *display, const json_t *change)
-{
-    Clock clock;
-    clock_refresh(&clock);
-    if (!json_is_object(change) || (!display->redraws && clock.steady < display->line_at))
-        return;
-    g_autofree char *step = describe_change_step(change);
-    g_autofree char *line = printable_text(step);
-    clear_progress(display);
-    fprintf(stderr, "%s%s", line, display->redraws ? "" : "\n");
-    display->line_at = clock.steady + LINE_INTERVAL;
+    g_autofree char *step = json_is_object(change) ? describe_change_step(change) : NULL;
+    if (step)
+        progress_show(line, step);
 }
 
 static void call_off(const MountEntry *mount)
@@ -68,20 +46,20 @@ static void call_off(const MountEntry *mount)
 
 static json_t *follow(const MountEntry *mount, ControlClient *client, GError **error)
 {
-    Display display = {.redraws = isatty(STDERR_FILENO)};
+    ProgressLine line = progress_begin();
     while (!control_has_hung_up(client, REDRAW_INTERVAL)) {
         if (interrupted) {
             interrupted = false;
-            clear_progress(&display);
+            progress_clear(&line);
             call_off(mount);
             continue;
         }
         g_autoptr(json_t) status = target_ask(mount, "status", NULL);
         if (!status)
             break;
-        show_progress(&display, json_object_get(status, "change"));
+        show_progress(&line, json_object_get(status, "change"));
     }
-    clear_progress(&display);
+    progress_clear(&line);
     return control_receive(client, CONTROL_PATIENCE, error);
 }
 

@@ -18,6 +18,7 @@ typedef struct Arguments {
 int command_status(Arguments *arguments);
 int command_sync(Arguments *arguments);
 int command_unmount(Arguments *arguments);
+int command_scrub(Arguments *arguments);
 int command_replace_brick(Arguments *arguments);
 int command_add_brick(Arguments *arguments);
 int command_remove_brick(Arguments *arguments);

@@ -3,8 +3,8 @@ ctl = declare_dependency(
   dependencies: ctl_deps,
   link_with: static_library('ctl',
     'address.c', 'advice.c', 'client.c', 'command_inspect.c', 'command_keygen.c',
-    'command_members.c', 'command_plan.c', 'command_recover.c', 'command_status.c',
-    'command_sync.c', 'command_unmount.c', 'json.c', 'listener.c', 'mount_table.c',
-    'plan_report.c', 'report.c', 'server.c', 'status_text.c', 'survivor_text.c', 'table.c',
-    'target.c',
+    'command_members.c', 'command_plan.c', 'command_recover.c', 'command_scrub.c',
+    'command_status.c', 'command_sync.c', 'command_unmount.c', 'json.c', 'listener.c',
+    'mount_table.c', 'plan_report.c', 'progress.c', 'report.c', 'server.c', 'status_text.c',
+    'survivor_text.c', 'table.c', 'target.c',
     dependencies: ctl_deps))

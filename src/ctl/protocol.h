@@ -6,6 +6,10 @@
 // "change-members" has a "number", a percent-encoded "brick", or both, and is answered when the
 // change is over.
 //
+// "weigh" and "scrub" each take one step through the volume from the place "at", and give its
+// "weight" and the "next" place, or null at the end. "scrub" adds its "findings" and the bricks
+// that it has "skipped"; with "one_piece" it takes the smallest step, and gives that "path".
+//
 // "wait" is answered twice: at once, and when the daemon ends. While an answer is to come the
 // daemon sends a space every second, so that a client can tell a slow daemon from a frozen one.
 #pragma once

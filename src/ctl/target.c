@@ -113,13 +113,21 @@ ControlClient *target_connect(const MountEntry *mount, GError **error)
     return NULL;
 }
 
-json_t *target_ask(const MountEntry *mount, const char *command, GError **error)
+json_t *target_request(const MountEntry *mount, const json_t *request, GError **error)
 {
     g_autoptr(ControlClient) client = target_connect(mount, error);
     if (!client)
         return NULL;
-    json_t *result = control_ask(client, command, error);
+    json_t *result = control_send(client, request, error)
+                         ? control_receive(client, CONTROL_PATIENCE, error)
+                         : NULL;
     if (!result)
         g_prefix_error(error, "%s: ", mount->mount_point);
     return result;
+}
+
+json_t *target_ask(const MountEntry *mount, const char *command, GError **error)
+{
+    g_autoptr(json_t) request = json_pack("{ss}", "command", command);
+    return target_request(mount, request, error);
 }

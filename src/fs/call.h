@@ -34,6 +34,8 @@ typedef enum CallType {
     CALL_FLUSH, // waits until the changes to `id` are confirmed
     CALL_FSYNC, // waits until all earlier changes are committed
     CALL_SYNC,  // waits until every brick in service has applied all earlier changes
+
+    CALL_SCRUB, // from scrub; gives the brick's answer as `output`
 } CallType;
 
 typedef struct Caller {
@@ -74,6 +76,12 @@ typedef struct ListArguments {
     uint32_t limit;
 } ListArguments;
 
+typedef struct ScrubArguments {
+    BrickNumber brick; // 0 asks any for a weight, and not for a check
+    ScrubCursor from;
+    uint32_t limit;
+} ScrubArguments;
+
 typedef struct Call Call;
 typedef struct Fs Fs;
 
@@ -107,6 +115,7 @@ struct Call {
         MakeArguments make;
         AttributeChange change;
         ListArguments list;
+        ScrubArguments scrub;
         Range range;
     };
 

@@ -35,7 +35,7 @@ static const struct {
     [CALL_GETXATTR] = {work_getxattr, false},  [CALL_LISTXATTR] = {work_listxattr, false},
     [CALL_SETXATTR] = {work_setxattr, true},   [CALL_REMOVEXATTR] = {work_removexattr, true},
     [CALL_FLUSH] = {work_wait, false},         [CALL_FSYNC] = {work_wait, false},
-    [CALL_SYNC] = {work_wait, false},
+    [CALL_SYNC] = {work_wait, false},          [CALL_SCRUB] = {work_scrub, false},
 };
 
 // Attributes are taken as the call ends: older ones could make a size go down in the kernel.

@@ -76,7 +76,7 @@ static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload)
     Codec answer = codec_reader(bytes_of(payload));
     Inode *inode = cache_find(&fs->cache, query->id);
     Attributes attributes;
-    if (query->type == QUERY_READ || query->type == QUERY_ORPHANS) {
+    if (query->type == QUERY_READ || query->type == QUERY_ORPHANS || call->type == CALL_SCRUB) {
         call->progress.fetched = g_bytes_ref(payload);
     } else if (query->type == QUERY_ATTRIBUTES) {
         if (answer_next_attributes(&answer, &attributes) && attributes.id == query->id)
@@ -115,7 +115,8 @@ int fetch(Fs *fs, Call *call, const Query *query)
 {
     g_clear_pointer(&call->progress.fetched, g_bytes_unref);
     Fetch *begun = g_new(Fetch, 1);
-    *begun = (Fetch){fs, call, replica_read(fs->replica, query, on_answer, begun)};
+    BrickNumber only = call->type == CALL_SCRUB ? call->scrub.brick : 0;
+    *begun = (Fetch){fs, call, replica_read(fs->replica, only, query, on_answer, begun)};
     call->progress.fetch = begun;
     return WAIT;
 }
@@ -187,4 +188,15 @@ int need_pages(Fs *fs, Call *call, Inode *inode)
                           .id = inode->attributes.id,
                           .from = inode->pages_loaded,
                           .limit = RANGES_AT_ONCE});
+}
+
+int work_scrub(Fs *fs, Call *call)
+{
+    const ScrubArguments *scrub = &call->scrub;
+    if (!call->progress.fetched)
+        return fetch(fs, call,
+                     &(Query){scrub->brick ? QUERY_SCRUB : QUERY_WEIGH, scrub->from.id,
+                              scrub->from.within, .limit = scrub->limit});
+    call->output = bytes_of(call->progress.fetched);
+    return 0;
 }

@@ -234,6 +234,11 @@ void fs_cancel_change(Fs *fs)
     advance(fs);
 }
 
+void fs_distrust_index(Fs *fs, BrickNumber brick)
+{
+    replica_distrust_index(fs->replica, brick);
+}
+
 FsStatus fs_status(const Fs *fs)
 {
     return (FsStatus){

@@ -82,6 +82,9 @@ bool fs_change_members(Fs *fs, const MemberChange *change, GError **error);
 // Gives it up, unless the bricks have been asked to agree to it already.
 void fs_cancel_change(Fs *fs);
 
+// For a brick whose index a scrub has found wrong. It may be used inside a call's `done`.
+void fs_distrust_index(Fs *fs, BrickNumber brick);
+
 // What the volume can still take.
 Space fs_space(const Fs *fs);
 FsStatus fs_status(const Fs *fs);

@@ -52,7 +52,7 @@ void calls_abandon(Fs *fs, Call *call, int error);
 Nanos calls_deadline(const Fs *fs);
 
 // fetch.c
-// Always WAIT. The answer goes into the cache; a READ's or ORPHANS' to `progress.fetched`.
+// Always WAIT. The answer goes into the cache; one that has no place there, to `progress.fetched`.
 int fetch(Fs *fs, Call *call, const Query *query);
 void fetch_cancel(Fs *fs, Call *call);
 // An object that the caller holds.
@@ -63,6 +63,7 @@ int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode);
 int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child);
 int need_xattrs(Fs *fs, Call *call, Inode *inode);
 int need_pages(Fs *fs, Call *call, Inode *inode);
+Work work_scrub;
 
 // space.c
 int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes);

@@ -1,5 +1,6 @@
 // What the daemon does for each command on its control socket.
 #include "ctl/json.h"
+#include "mount/scrub.h"
 #include "mount/state.h"
 
 typedef struct SyncRequest {
@@ -88,6 +89,16 @@ static void command_cancel_change(Daemon *daemon, const json_t *arguments G_GNUC
         control_refuse(request, error->message);
 }
 
+static void command_weigh(Daemon *daemon, const json_t *arguments, ControlRequest *request)
+{
+    scrub_weigh_volume(daemon->fs, arguments, request);
+}
+
+static void command_scrub(Daemon *daemon, const json_t *arguments, ControlRequest *request)
+{
+    scrub_step(daemon->fs, arguments, request);
+}
+
 static const struct {
     const char *name;
     void (*run)(Daemon *daemon, const json_t *arguments, ControlRequest *request);
@@ -96,6 +107,8 @@ static const struct {
     {"sync", command_sync},
     {"change-members", command_change_members},
     {"cancel-change", command_cancel_change},
+    {"weigh", command_weigh},
+    {"scrub", command_scrub},
 };
 
 void commands_dispatch(void *context, const char *command, const json_t *arguments,

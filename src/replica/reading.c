@@ -12,6 +12,7 @@ struct Read {
     Question question;
     ReadDone *done;
     void *context;
+    BrickNumber only; // the one brick that may answer, or 0
     BrickNumber brick;
     uint64_t bytes; // its part of `asked_bytes`; 0 until it is first sent
     uint64_t turn;  // a brick answers in this order
@@ -55,6 +56,11 @@ static bool may_get_bricks_back(const Replica *replica)
 static bool ask_next_brick(Replica *replica, Read *read)
 {
     BrickSet able = replica->in_service & ~read->unable;
+    if (read->only && replica->state != REPLICA_OPENING) {
+        able &= brick_bit(read->only) & replica->routed;
+        if (!able)
+            return false;
+    }
     // While every able brick's link is down, the read waits for one to come back.
     if (replica->state == REPLICA_OPENING ||
         (able ? !(able & replica->routed) || !take_room(&replica->reading, read)
@@ -84,13 +90,15 @@ static bool ask_next_brick(Replica *replica, Read *read)
     return false;
 }
 
-Read *replica_read(Replica *replica, const Query *query, ReadDone *done, void *context)
+Read *replica_read(Replica *replica, BrickNumber only, const Query *query, ReadDone *done,
+                   void *context)
 {
     Reading *reading = &replica->reading;
     Read *read = g_new(Read, 1);
     *read = (Read){
         .link.data = read,
         .question = {++reading->last_tag, replica->positions.released, *query},
+        .only = only,
         .done = done,
         .context = context,
     };
@@ -141,7 +149,7 @@ void on_answer(Replica *replica, BrickNumber from, const Message *message)
         return;
     }
     // A brick that has yet to apply enough is asked again when its time is up, if no other can be.
-    if (message->answer.error != EAGAIN)
+    if (message->answer.error != EAGAIN || read->only)
         read->unable |= brick_bit(from);
     else if ((replica->routed & ~read->unable & ~read->asked) == 0)
         return;

@@ -74,6 +74,9 @@ bool replica_is_stalled(const Replica *replica);
 // Ends the stream. All that was sent must be released.
 void replica_end(Replica *replica);
 
+// Tells a brick to copy another's index afresh. The message may be lost.
+void replica_distrust_index(Replica *replica, BrickNumber brick);
+
 // A change of members ends the stream and opens the next, whose positions count from 0 again.
 bool replica_change_members(Replica *replica, const MemberChange *change, GError **error);
 void replica_cancel_change(Replica *replica);
@@ -86,8 +89,10 @@ void replica_switch_if_ready(Replica *replica);
 // position that was released when the read began.
 typedef void ReadDone(void *context, const Query *query, GBytes *answer);
 typedef struct Read Read;
-// `done` never runs inside this call, and may neither begin nor cancel a read.
-Read *replica_read(Replica *replica, const Query *query, ReadDone *done, void *context);
+// `done` never runs inside this call, and may neither begin nor cancel a read. With `only`, no
+// other brick is asked, and that one is not waited for if it is out of service.
+Read *replica_read(Replica *replica, BrickNumber only, const Query *query, ReadDone *done,
+                   void *context);
 void replica_cancel_read(Replica *replica, Read *read);
 // No answer, now or later, shows the volume as it was before this block.
 BlockNumber replica_read_floor(const Replica *replica);

@@ -117,3 +117,11 @@ void settle_trust(Replica *replica, BrickNumber brick)
                            .stream = replica->terms.id,
                            .vouch = {trust->doubted, member->sole_turn}});
 }
+
+void replica_distrust_index(Replica *replica, BrickNumber brick)
+{
+    if (replica->in_service & brick_bit(brick))
+        send_to(replica, brick,
+                &(Message){.type = MESSAGE_DISTRUST,
+                           .distrust = {member_of(replica, brick)->progress.verifier, true}});
+}

@@ -4,8 +4,6 @@
 #include "brick/disk/index.h"
 #include "brick/disk/objects.h"
 
-#include <inttypes.h>
-
 // The ids of the objects that the files may show as they were later than the checkpoint.
 static GHashTable *find_unsettled(const Survivor *survivor)
 {
@@ -56,20 +54,6 @@ static bool check_file(const Survivor *survivor, const Attributes *attributes, b
     return rows_check(&rows, error);
 }
 
-static char *path_of(Database *index, ObjectId id)
-{
-    g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
-    bool is_named = index_get_names(index, id, links, NULL) && links->len > 0;
-    g_array_set_size(links, is_named);
-    if (!is_named ||
-        !index_trace(index, g_array_index(links, Link, 0).directory, NULL, NULL, links, NULL))
-        return g_strdup_printf("object %016" PRIx64 ", which has no name", id);
-    GString *path = g_string_new(NULL);
-    for (unsigned i = links->len; i-- > 0;)
-        g_string_append_printf(path, "/%s", g_array_index(links, Link, i).name.text);
-    return g_string_free(path, FALSE);
-}
-
 bool audit_survivor(const Survivor *survivor, Audit *audit, GError **error)
 {
     *audit = (Audit){.bad_paths = g_ptr_array_new_with_free_func(g_free)};
@@ -90,7 +74,7 @@ bool audit_survivor(const Survivor *survivor, Audit *audit, GError **error)
             return false;
         audit->checked_bytes += attributes.allocated;
         if (!right && audit->bad_files++ < MAX_NAMED_FILES)
-            g_ptr_array_add(audit->bad_paths, path_of(survivor->index, attributes.id));
+            g_ptr_array_add(audit->bad_paths, index_path_of(survivor->index, attributes.id));
     }
     return rows_check(&rows, error);
 }

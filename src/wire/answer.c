@@ -25,6 +25,21 @@ static void range_item(Codec *codec, void *item)
     codec_range(codec, item);
 }
 
+static void piece_item(Codec *codec, void *item)
+{
+    Piece *piece = item;
+    codec_u64(codec, &piece->at.id);
+    codec_u64(codec, &piece->at.within);
+    codec_u64(codec, &piece->next.id);
+    codec_u64(codec, &piece->next.within);
+    codec_require(codec, scrub_cursor_is_before(piece->at, piece->next));
+    codec_position(codec, &piece->changed);
+    codec_u64(codec, &piece->digest);
+    codec_u64(codec, &piece->weight);
+    piece->flaw = codec_small(codec, piece->flaw, FLAW_NAMES);
+    codec_bytes(codec, &piece->path);
+}
+
 void answer_add_attributes(GByteArray *answer, Attributes attributes)
 {
     codec_append(answer, attributes_item, &attributes);
@@ -45,6 +60,11 @@ void answer_add_range(GByteArray *answer, Range range)
     codec_append(answer, range_item, &range);
 }
 
+void answer_add_piece(GByteArray *answer, Piece piece)
+{
+    codec_append(answer, piece_item, &piece);
+}
+
 bool answer_next_attributes(Codec *reader, Attributes *attributes)
 {
     return codec_next(reader, attributes_item, attributes, sizeof *attributes);
@@ -63,4 +83,9 @@ bool answer_next_xattr(Codec *reader, Xattr *xattr)
 bool answer_next_range(Codec *reader, Range *range)
 {
     return codec_next(reader, range_item, range, sizeof *range);
+}
+
+bool answer_next_piece(Codec *reader, Piece *piece)
+{
+    return codec_next(reader, piece_item, piece, sizeof *piece);
 }

@@ -30,7 +30,7 @@ static void codec_space(Codec *codec, Space *space)
 
 static void codec_query(Codec *codec, Query *query)
 {
-    query->type = codec_small(codec, query->type, QUERY_ORPHANS);
+    query->type = codec_small(codec, query->type, QUERY_WEIGH);
     codec_u64(codec, &query->id);
     codec_u64(codec, &query->from);
     codec_u32(codec, &query->limit);

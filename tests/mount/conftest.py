@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness.support", "harness.oracle", "harness.remote",
-                               "harness.volume")
+pytest.register_assert_rewrite("harness.history", "harness.support", "harness.oracle",
+                               "harness.remote", "harness.volume")
 
 from harness import machine  # noqa: E402
 from harness.disk import Disk  # noqa: E402
@@ -27,12 +27,16 @@ DEADLINE_SECONDS = 180
 def pytest_addoption(parser):
     parser.addoption("--share", default="1/1", metavar="K/N",
                      help="run every Nth test from the Kth on, so that N runs share the work")
+    parser.addoption("--soak", action="store_true",
+                     help="run the tests that are long or are timed, and no others")
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     share, shares = map(int, config.getoption("share").split("/"))
-    items[:] = items[share - 1::shares]
+    chosen = [item for item in items
+              if bool(item.get_closest_marker("soak")) == config.getoption("soak")]
+    items[:] = chosen[share - 1::shares]
 
 
 class Session:
@@ -97,6 +101,16 @@ def scratch(request, session):
 def privileged(session):
     if session.lack_of_root:
         unavailable(session.lack_of_root)
+
+
+@pytest.fixture
+def figure(request, capsys):
+    """Prints a measurement, whether the test passes or not."""
+    def show(text):
+        with capsys.disabled():
+            print(f"\n{request.node.name}: {text}")
+
+    return show
 
 
 @pytest.fixture
@@ -186,7 +200,7 @@ def ordinary_user(scratch, cover):
     (tools / "fuse").chmod(0o666)
     cover(tools / "fuse", "/dev/fuse")
     # The build directory may be out of that user's reach.
-    for name in ("mwfs", "mwfsctl"):
+    for name in ("mwfs", "mwfs-brick", "mwfsctl"):
         shutil.copyfile(BUILD / "src" / name, tools / name)
         (tools / name).chmod(0o755)
     home = scratch / "home"

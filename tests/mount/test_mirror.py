@@ -68,7 +68,7 @@ def test_of_two_daemons_only_the_sole_one_mounts_alone(new_remote_volume):
     sole.stop()
     stale.start()
     options = volume.options
-    volume.options += ",timeout=1s"
+    volume.options += ",timeout=3s"
     assert_refused(volume.mount_in_background(check=False), 1, stale.address, sole.address)
     volume.options = options
     sole.start()

@@ -2,14 +2,13 @@
 
 import os
 import random
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness.disk import frozen
-from harness.remote import verify_once_healed, wait_for_all_links
+from harness.remote import cut_power, restore_power, verify_once_healed, wait_for_all_links
 from harness.support import MIB, noise, opened, wait_until
 
 DATA = noise(8 * MIB)
@@ -20,19 +19,6 @@ CREATE = os.O_WRONLY | os.O_CREAT
 def volume(new_remote_volume, new_brick, bricks_on_disks):
     bricks = [new_brick(disk=brick.disk).start() for brick in bricks_on_disks()]
     return wait_for_all_links(new_remote_volume(bricks=bricks).mount())
-
-
-def cut_power(bricks):
-    for brick in bricks:
-        brick.daemon.signal(signal.SIGKILL)
-        brick.disk.cut_power()
-
-
-def restore_power(bricks):
-    for brick in bricks:
-        brick.daemon.wait()
-        brick.disk.restore_power()
-        brick.start()
 
 
 def test_power_cuts_of_each_brick_and_then_of_all(volume):

@@ -30,6 +30,7 @@ def test_statfs_follows_the_smallest_brick(small_volume):
     status = os.statvfs(volume.path)
     assert status.f_namemax == 255 and 0 < status.f_ffree <= os.statvfs(smallest).f_ffree
     empty = free_bytes(volume.path)
+    assert empty >= 0.75 * free_bytes(smallest)
     assert 32 * MIB < empty <= status.f_blocks * status.f_frsize <= SIZES[1]
     assert empty <= free_bytes(smallest)
 

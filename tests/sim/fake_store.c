@@ -316,6 +316,9 @@ GBytes *fake_store_query(const FakeStore *store, const Query *query)
     case QUERY_ORPHANS:
         add_orphans(answer, store->index->volume, query);
         break;
+    case QUERY_SCRUB:
+    case QUERY_WEIGH:
+        g_assert_not_reached();
     }
     return g_bytes_new(answer->data, answer->len);
 }

@@ -199,6 +199,7 @@ int model_refusal(const Volume *volume, const Call *call, uint64_t max_file_byte
     case CALL_FLUSH:
     case CALL_FSYNC:
     case CALL_SYNC:
+    case CALL_SCRUB:
         break;
     }
     return 0;

@@ -313,6 +313,7 @@ static void pick_arguments(Maker *maker)
     case CALL_FLUSH:
     case CALL_FSYNC:
     case CALL_SYNC:
+    case CALL_SCRUB:
         call->id = pick_held(maker, ANY_TYPE)->attributes.id;
         break;
     }

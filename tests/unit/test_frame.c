@@ -254,7 +254,7 @@ static const Message out_of_range[] = {
     {MESSAGE_PROGRESS, .progress.unreachable = 1 << MAX_BRICKS},
     {MESSAGE_HELLO, .relay = RECRUIT + 1},
     {MESSAGE_LIST_CHANGES, .changes.cursor.limit = MAX_CHANGES_PAGE_BYTES + 1},
-    {MESSAGE_QUERY, .question.query.type = QUERY_ORPHANS + 1},
+    {MESSAGE_QUERY, .question.query.type = QUERY_WEIGH + 1},
     {MESSAGE_QUERY, .question.query = {QUERY_READ, .limit = 4 * MIB + 1}},
     {MESSAGE_QUERY, .question.query = {QUERY_LIST, .limit = 65537}},
     {MESSAGE_QUERY, .question.query = {QUERY_RANGES, .limit = 65537}},

@@ -22,6 +22,7 @@ typedef struct Contents {
     bool replaying;    // the files may be ahead of the index, until the first contents_settle
     GArray *postponed; // until then
     Repairs repairs;
+    uint64_t damage_reports;
     ObjectId last_damaged; // the log has told of this one
     // The last page that was changed in part. Its sum says what it may stand in for.
     struct {

@@ -144,9 +144,14 @@ bool database_roll_back(Database *database, GError **error)
     return execute(database, is_over ? "BEGIN" : "ROLLBACK; BEGIN", error);
 }
 
-bool database_verify(Database *database, GError **error)
+void database_forget_pages(Database *database)
 {
     sqlite3_db_release_memory(database->connection);
+}
+
+bool database_verify(Database *database, GError **error)
+{
+    database_forget_pages(database);
     g_auto(Rows) rows = database_select(database, "PRAGMA quick_check(1)", NULL);
     if (rows_next(&rows))
         rows_require(&rows,

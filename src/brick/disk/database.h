@@ -23,6 +23,8 @@ void database_close(Database *database);
 // Commits durably, and starts the next transaction.
 bool database_commit(Database *database, GError **error);
 bool database_roll_back(Database *database, GError **error);
+// What is committed is read from the file again.
+void database_forget_pages(Database *database);
 // Reads every page that is in use.
 bool database_verify(Database *database, GError **error);
 

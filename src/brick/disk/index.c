@@ -1,6 +1,7 @@
 #include "brick/disk/index.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 
 bool rows_attributes(Rows *rows, int column, Attributes *attributes)
@@ -202,4 +203,23 @@ bool index_trace(Database *index, ObjectId directory, DirectoryTest *is_known, v
             return fail(error, EUCLEAN, "the index has a cycle of directories");
     }
     return true;
+}
+
+char *index_path_of(Database *index, ObjectId id)
+{
+    if (id == ROOT_ID)
+        return g_strdup("/");
+    g_autoptr(GArray) links = g_array_new(FALSE, FALSE, sizeof(Link));
+    Link link;
+    if (index_get_link_to(index, id, &link, NULL) && link.child)
+        g_array_append_val(links, link);
+    bool is_named = index_get_names(index, id, links, NULL) && links->len > 0;
+    g_array_set_size(links, is_named);
+    if (!is_named ||
+        !index_trace(index, g_array_index(links, Link, 0).directory, NULL, NULL, links, NULL))
+        return g_strdup_printf("object %016" PRIx64 ", which has no name", id);
+    GString *path = g_string_new(NULL);
+    for (unsigned i = links->len; i-- > 0;)
+        g_string_append_printf(path, "/%s", g_array_index(links, Link, i).name.text);
+    return g_string_free(path, FALSE);
 }

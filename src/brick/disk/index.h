@@ -67,6 +67,9 @@ typedef bool DirectoryTest(void *context, ObjectId directory);
 bool index_trace(Database *index, ObjectId directory, DirectoryTest *is_known, void *context,
                  GArray *links, GError **error);
 
+// For people: one of its paths in the volume, or else its id. The caller frees it.
+char *index_path_of(Database *index, ObjectId id);
+
 // Each fails the statement if the column is damaged.
 bool rows_attributes(Rows *rows, int column, Attributes *attributes);
 bool rows_name(Rows *rows, int column, EntryName *name);

@@ -3,9 +3,7 @@
 // A cursor means the same on every brick, so the asker may turn to another in the middle of a pass.
 #include "brick/disk/list_changes.h"
 
-#include "brick/disk/change.h"
 #include "brick/disk/chunks.h"
-#include "brick/disk/index.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -72,24 +70,31 @@ static bool list_removals(Lister *lister, GError **error)
     return rows_check(&rows, error);
 }
 
-static bool list_target(Lister *lister, ObjectId id, GError **error)
+static bool list_target(Database *index, ObjectId id, GByteArray *page, GError **error)
 {
-    g_auto(Rows) rows = database_select(lister->index, "SELECT target FROM targets WHERE id = ?",
-                                        VALUES(number_value(id)));
+    g_auto(Rows) rows =
+        database_select(index, "SELECT target FROM targets WHERE id = ?", VALUES(number_value(id)));
     if (rows_next(&rows))
-        change_append(lister->page, (Change){CHANGE_TARGET, id, .data = rows_bytes(&rows, 0)});
+        change_append(page, (Change){CHANGE_TARGET, id, .data = rows_bytes(&rows, 0)});
     return rows_check(&rows, error);
 }
 
-static bool list_xattrs(Lister *lister, ObjectId id, GError **error)
+static bool list_xattrs(Database *index, ObjectId id, GByteArray *page, GError **error)
 {
     g_auto(Rows) rows =
-        database_select(lister->index, "SELECT name, value FROM xattrs WHERE id = ? ORDER BY name",
+        database_select(index, "SELECT name, value FROM xattrs WHERE id = ? ORDER BY name",
                         VALUES(number_value(id)));
     for (EntryName name; rows_next(&rows) && rows_name(&rows, 0, &name);)
-        change_append(lister->page,
+        change_append(page,
                       (Change){CHANGE_XATTR, id, .name = name.text, .data = rows_bytes(&rows, 1)});
     return rows_check(&rows, error);
+}
+
+bool list_object_itself(Database *index, const Change *object, GByteArray *page, GError **error)
+{
+    change_append(page, *object);
+    return (!S_ISLNK(object->attributes.mode) || list_target(index, object->id, page, error)) &&
+           list_xattrs(index, object->id, page, error);
 }
 
 static Rows select_within(const Lister *lister, const char *sql)
@@ -98,6 +103,12 @@ static Rows select_within(const Lister *lister, const char *sql)
     return database_select(lister->index, sql,
                            VALUES(number_value(cursor->id), number_value(cursor->within),
                                   POSITION_VALUES(cursor->since)));
+}
+
+void list_entry(const Link *link, GByteArray *page)
+{
+    change_append(page, (Change){CHANGE_ENTRY, link->directory, link->changed, link->name.text,
+                                 .entry = {link->cookie, link->child, link->type}});
 }
 
 static bool list_entries(Lister *lister, GError **error)
@@ -109,9 +120,7 @@ static bool list_entries(Lister *lister, GError **error)
         lister->cursor.within = link.cookie;
         if (is_full(lister))
             return true;
-        change_append(lister->page,
-                      (Change){CHANGE_ENTRY, link.directory, link.changed, link.name.text,
-                               .entry = {link.cookie, link.child, link.type}});
+        list_entry(&link, lister->page);
     }
     move_to_object(&lister->cursor, lister->cursor.id + 1);
     return rows_check(&rows, error);
@@ -152,12 +161,10 @@ static bool resume_object(Lister *lister, GError **error)
 
 static bool list_object(Lister *lister, const Change *object, GError **error)
 {
-    uint32_t mode = object->attributes.mode;
-    change_append(lister->page, *object);
     lister->cursor.part = WITHIN_OBJECT;
     lister->cursor.id = object->id;
-    return (!S_ISLNK(mode) || list_target(lister, object->id, error)) &&
-           list_xattrs(lister, object->id, error) && list_rows(lister, mode, error);
+    return list_object_itself(lister->index, object, lister->page, error) &&
+           list_rows(lister, object->attributes.mode, error);
 }
 
 static bool list_objects(Lister *lister, GError **error)

@@ -37,6 +37,15 @@ Look look_of(const Attributes *attributes, bool privileged)
     return look;
 }
 
+Look look_found(const struct stat *status, Look wanted)
+{
+    wanted.mode = status->st_mode & ALLPERMS;
+    wanted.uid = status->st_uid;
+    wanted.gid = status->st_gid;
+    wanted.mtime = (Timestamp){status->st_mtim.tv_sec, (uint32_t)status->st_mtim.tv_nsec};
+    return wanted;
+}
+
 static bool same_owner(Look wanted, Look shown)
 {
     return shown.knows_access && (wanted.uid == shown.uid || wanted.uid == ANY_USER) &&

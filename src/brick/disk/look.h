@@ -5,6 +5,8 @@
 #include "brick/disk/files.h"
 #include "wire/attributes.h"
 
+#include <sys/stat.h>
+
 // Zero means that nothing is known.
 typedef struct Look {
     bool knows_access; // mode, uid and gid
@@ -20,6 +22,8 @@ typedef struct Look {
 bool look_is_privileged(void);
 // The look that a brick gives to an object.
 Look look_of(const Attributes *attributes, bool privileged);
+// As a file is now. Its atime is taken to be `wanted`'s, since any reader may move that.
+Look look_found(const struct stat *status, Look wanted);
 // Whether `shown` is known to need no change.
 bool look_is_same(Look wanted, Look shown);
 

@@ -1,5 +1,6 @@
 #include "brick/disk/query.h"
 
+#include "brick/disk/scrub.h"
 #include "brick/disk/verify.h"
 
 #include <errno.h>
@@ -90,8 +91,9 @@ static GBytes *answer_ranges(Chunks *chunks, const Query *query, GError **error)
     return g_byte_array_free_to_bytes(g_steal_pointer(&answer));
 }
 
-GBytes *query_answer(Database *index, Contents *contents, const Query *query, GError **error)
+GBytes *query_answer(Parts parts, const Query *query, GError **error)
 {
+    Database *index = parts.index;
     Value id = number_value(query->id);
     Value from = number_value(MIN(query->from, MAX_INDEX_KEY));
     Value limit = number_value(query->limit);
@@ -108,7 +110,7 @@ GBytes *query_answer(Database *index, Contents *contents, const Query *query, GE
         return answer_rows(index, SELECT_ENTRY "AND cookie > ? ORDER BY cookie LIMIT ?",
                            VALUES(id, from, limit), write_entry, error);
     case QUERY_READ:
-        return answer_read(index, contents, query, error);
+        return answer_read(index, parts.contents, query, error);
     case QUERY_TARGET:
         return answer_rows(index, "SELECT target FROM targets WHERE id = ?", VALUES(id),
                            write_target, error);
@@ -116,12 +118,16 @@ GBytes *query_answer(Database *index, Contents *contents, const Query *query, GE
         return answer_rows(index, "SELECT name, value FROM xattrs WHERE id = ? ORDER BY name",
                            VALUES(id), write_xattr, error);
     case QUERY_RANGES:
-        return answer_ranges(&contents->chunks, query, error);
+        return answer_ranges(&parts.contents->chunks, query, error);
     case QUERY_ORPHANS:
         return answer_rows(index,
                            "SELECT attributes FROM objects INDEXED BY orphans "
                            "WHERE links = 0 AND id > ? ORDER BY id LIMIT ?",
                            VALUES(from, limit), write_attributes, error);
+    case QUERY_SCRUB:
+        return scrub_pieces(parts, query, error);
+    case QUERY_WEIGH:
+        return scrub_weigh(index, query, error);
     }
     fail(error, EINVAL, "the query has no known type");
     return NULL;

@@ -1,7 +1,7 @@
 // Answers queries from the index and the objects.
 #pragma once
 
-#include "brick/disk/contents.h"
+#include "brick/disk/batch.h"
 #include "wire/answer.h"
 
-GBytes *query_answer(Database *index, Contents *contents, const Query *query, GError **error);
+GBytes *query_answer(Parts parts, const Query *query, GError **error);

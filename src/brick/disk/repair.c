@@ -17,6 +17,7 @@ bool fail_file(GError **error, const char *action, ObjectId id)
 void repair_report(Contents *contents, ObjectId id, const char *what)
 {
     contents->repairs.found_damage = contents->repairs.need_sync = true;
+    contents->damage_reports++;
     if (contents->last_damaged != id)
         log_warning("brick %s: the file of object %016" PRIx64 " %s", contents->brick_path, id,
                     what);

@@ -263,7 +263,7 @@ GBytes *store_query(Store *store, const Query *query, GError **error)
     if (!store_is_usable(store, error))
         return NULL;
     g_assert(!store->parts.contents->replaying);
-    return query_answer(store->parts.index, store->parts.contents, query, error);
+    return query_answer(store->parts, query, error);
 }
 
 uint64_t store_wanted_bytes(const Store *store)

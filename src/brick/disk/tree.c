@@ -99,6 +99,22 @@ static bool stat_name(Tree *tree, const Link *link, struct stat *found)
     return holder >= 0 && fstatat(holder, link->name.text, found, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+void tree_forget(Tree *tree)
+{
+    descriptor_cache_clear(&tree->places.directories);
+}
+
+bool tree_shows(Tree *tree, const Link *link)
+{
+    struct stat found;
+    struct stat object;
+    if (!type_is_shown(link->type))
+        return true;
+    return stat_name(tree, link, &found) && (found.st_mode & S_IFMT) == link->type &&
+           (link->type == S_IFDIR || !objects_stat(tree->places.objects, link->child, &object) ||
+            found.st_ino == object.st_ino);
+}
+
 // With any other link it could be another object's file.
 static bool has_only_these_names(Tree *tree, const struct stat *file, const GArray *links)
 {

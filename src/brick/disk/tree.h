@@ -29,6 +29,11 @@ bool tree_give_back(Tree *tree, ObjectId id);
 // After an object has been given a new file.
 void tree_relink(Tree *tree, ObjectId id);
 
+// Closes the directories that are open, which someone may have removed.
+void tree_forget(Tree *tree);
+// Whether the name is there, and leads to the object's file if that has one.
+bool tree_shows(Tree *tree, const Link *link);
+
 // Notes what may be wrong, for tree_mend. With no name, only the directory's own look may be.
 void tree_doubt(Tree *tree, ObjectId directory, const char *name);
 void tree_doubt_all(Tree *tree);

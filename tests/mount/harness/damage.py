@@ -1,10 +1,11 @@
 """What disks and people do to a brick that is not running."""
 
+import ctypes
 import json
 import os
 import shutil
 
-from .support import KIB, noise, run
+from .support import KIB, PAGE, noise, run
 
 
 def flip_byte(path, offset):
@@ -79,3 +80,18 @@ def populate(top):
         file.seek(5000 * KIB)
         file.write(b"middle")
         file.truncate(9000 * KIB)
+
+
+def rewrite_in_index(brick, old, new):
+    """As a fault in memory would: the index's pages get checksums that fit."""
+    xxhash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
+    xxhash.restype = ctypes.c_uint64
+    xxhash.argtypes = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64
+    index = private(brick, "index")
+    content = index.read_bytes()
+    assert old in content and len(old) == len(new)
+    content = content.replace(old, new)
+    with open(index, "r+b") as file:
+        for offset in range(0, len(content), PAGE):
+            body = content[offset:offset + PAGE - 8]
+            file.write(body + xxhash(body, len(body), offset).to_bytes(8, "little"))

@@ -130,3 +130,16 @@ def wait_for_all_links(volume):
 def verify_once_healed(volume):
     volume.control("status", "--wait")
     return volume.verify()
+
+
+def cut_power(bricks):
+    for brick in bricks:
+        brick.daemon.signal(signal.SIGKILL)
+        brick.disk.cut_power()
+
+
+def restore_power(bricks):
+    for brick in bricks:
+        brick.daemon.wait()
+        brick.disk.restore_power()
+        brick.start()

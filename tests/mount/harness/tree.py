@@ -96,11 +96,13 @@ def assert_same(found, expected, fields, what):
 
 def assert_plain_tree_shows(brick_path, tree):
     """A brick leaves out set-id bits and devices, and unless it is root's keeps its own access."""
-    is_roots = os.stat(brick_path).st_uid == 0
+    own = os.stat(brick_path).st_uid, os.stat(brick_path).st_gid
+    is_roots = own[0] == 0
 
     def projected(item):
         own_access = 0 if is_roots else 0o700 if item["type"] == "d" else 0o600
-        return {**item, "mode": item["mode"] & 0o1777 | own_access}
+        mode = item["mode"] & 0o1777 | own_access
+        return {**item, "mode": mode, "owner": item["owner"] if is_roots else own}
 
     expected = {path: projected(item) for path, item in tree.items() if item["type"] not in "bc"}
     found = snapshot(brick_path, leave_out=(".mwfs",))
