@@ -1,4 +1,4 @@
-# What scripts/quickstart, scripts/test and bench/compare share. Sourced, not run.
+# What the project's scripts share. Sourced, not run.
 # shellcheck shell=bash disable=SC2034
 
 checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)

@@ -122,7 +122,7 @@ void on_checkpointed(Brick *brick, const Job *job)
         return;
     brick->applying.checkpoint = job->position;
     if (job->completes_copy && has_index(brick)) {
-        log_info("brick %u is healed", number_of(brick));
+        log_info("%s is healed", name_of(brick).text);
         brick->ledger.incomplete = false;
         brick->syncing.wanted = true;
     }

@@ -42,7 +42,7 @@ static Position least_to_copy(Brick *brick)
 
 static void begin(Brick *brick, BrickNumber source, bool afresh)
 {
-    log_info("brick %u heals: it copies %s from brick %u", number_of(brick),
+    log_info("%s heals: it copies %s from brick %u", name_of(brick).text,
              afresh ? "the index" : "what has changed", source);
     end_sweep(brick);
     brick->copying = (Copying){
@@ -69,7 +69,7 @@ void lose_store(Brick *brick, const char *reason)
         return;
     }
     if (!brick->ledger.rebuild || brick->phase == BRICK_REPLAYING)
-        log_error("brick %u must be healed from another: %s", number_of(brick), reason);
+        log_error("%s must be healed from another: %s", name_of(brick).text, reason);
     brick->ledger.rebuild = brick->adrift = brick->syncing.wanted = true;
     end_sweep(brick);
     send_progress(brick, NULL);
@@ -199,8 +199,7 @@ void on_copy_job_done(Brick *brick, const Job *job)
 {
     Copying *copying = &brick->copying;
     if (job->error && job->error->code == EBADMSG) {
-        log_error("brick %u cannot use what it was sent: %s", number_of(brick),
-                  job->error->message);
+        log_error("%s cannot use what it was sent: %s", name_of(brick).text, job->error->message);
         note_outcome(brick, copying->source, false);
         submit(brick, COPY_STORING, (Job){.type = JOB_ABORT_COPY});
     } else if (job->error && copying->afresh && job->type != JOB_ABORT_COPY) {

@@ -3,6 +3,14 @@
 
 #include "base/log.h"
 
+BrickName name_of(const Brick *brick)
+{
+    BrickName name = {"the new brick"};
+    if (number_of(brick) != RECRUIT)
+        g_snprintf(name.text, sizeof name.text, "brick %u", number_of(brick));
+    return name;
+}
+
 BrickSet fellow_members(const Brick *brick)
 {
     return members_numbers(&brick->ledger.members) & ~brick_bit(number_of(brick));
@@ -98,8 +106,8 @@ void on_distrust(Brick *brick, PeerId from, const Message *request)
     if (request->distrust.index_only) {
         brick->copying.index_is_suspect = true;
     } else if (!brick->ledger.doubted) {
-        log_warning("brick %u has lost changes that it had on disk; it may be an old copy",
-                    number_of(brick));
+        log_warning("%s has lost changes that it had on disk; it may be an old copy",
+                    name_of(brick).text);
         become_doubted(brick);
         send_welcome(brick, from, 0);
     }

@@ -75,7 +75,7 @@ void take_up_disk(Brick *brick, const DiskImage *image)
     }
     take_up_members(brick);
     if (image->is_copy) {
-        log_warning("brick %u has been put back from a copy", number_of(brick));
+        log_warning("%s has been put back from a copy", name_of(brick).text);
         become_doubted(brick);
     }
     take_up_blocks(brick, image);

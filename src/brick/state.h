@@ -203,6 +203,10 @@ void measure_space(Brick *brick);
 void take_up_disk(Brick *brick, const DiskImage *image);
 
 // standing.c
+typedef struct BrickName {
+    char text[16];
+} BrickName;
+BrickName name_of(const Brick *brick); // for the log
 BrickSet fellow_members(const Brick *brick);
 Health health_of_brick(const Brick *brick);
 void send_welcome(Brick *brick, PeerId to, BrickNumber relay);

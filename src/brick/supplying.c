@@ -148,7 +148,7 @@ void on_read_for_peer(Brick *brick, const Job *job)
 {
     brick->peer_jobs--;
     if (job->error)
-        log_error("brick %u cannot read: %s", number_of(brick), job->error->message);
+        log_error("%s cannot read: %s", name_of(brick).text, job->error->message);
     if (job->error && job->error->code == EUCLEAN && job->type != JOB_LOAD && has_index(brick))
         brick->copying.index_is_suspect = true;
 

@@ -1,4 +1,4 @@
-// One item of a page of changes. docs/formats.md has the layout.
+// One item of a page of changes. docs/protocol.md has the layout.
 #pragma once
 
 #include "brick/disk/chunk.h"
