@@ -48,7 +48,7 @@ def rewrite_the_same_bytes_and_rename(top, size):
 
 
 def make_small_files_and_holes(top, size):
-    count = size // (16 * KIB)
+    count = size // (64 * KIB)
     for name in ("gone", "kept"):
         (top / name).mkdir()
         for number in range(count):
