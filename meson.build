@@ -20,11 +20,13 @@ jansson = dependency('jansson', include_type: 'system')
 libmount = dependency('mount', include_type: 'system')
 sqlite = dependency('sqlite3', include_type: 'system')
 ssl = dependency('libssl', version: '>= 1.1.1', include_type: 'system')
+systemd = dependency('libsystemd', include_type: 'system')
 threads = dependency('threads')
 xxhash = dependency('libxxhash', include_type: 'system')
 
 subdir('src')
 subdir('man')
+subdir('packaging')
 
 check = dependency('check', required: get_option('tests'), include_type: 'system')
 if check.found()

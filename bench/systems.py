@@ -63,7 +63,8 @@ class MwfsDirs(Volume):
 
     def _mount(self, client: Host, point: Path, source: str, *extra: str) -> None:
         options = ",".join([*extra, self.options or "window=1M,multi-write=3,confirms=2"])
-        self.client = client.start("mwfs", "-f", "-o", options, source, point, log=self.log)
+        self.client = client.start("env", f"MWFS_KNOWN_BRICKS={self.scratch}/known", "mwfs", "-f",
+                                   "-o", options, source, point, log=self.log)
         wait_for("the mount", lambda: os.path.ismount(point), 60)
 
 

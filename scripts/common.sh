@@ -5,7 +5,7 @@ checkout=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$(realpath -m "${MWFS_BUILD:-$checkout/build}")
 
 build_packages=(meson ninja-build pkg-config gcc libc6-dev libfuse3-dev fuse3 libev-dev libssl-dev
-    libsqlite3-dev libxxhash-dev libglib2.0-dev libjansson-dev libmount-dev)
+    libsqlite3-dev libxxhash-dev libglib2.0-dev libjansson-dev libmount-dev libsystemd-dev)
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2

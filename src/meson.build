@@ -24,5 +24,5 @@ subdir('mount')
 subdir('server')
 
 executable('mwfs', 'mwfs.c', dependencies: mount, install: true)
-executable('mwfs-brick', 'mwfs-brick.c', dependencies: [server, options], install: true)
+executable('mwfs-brick', 'mwfs-brick.c', dependencies: [server, options, systemd], install: true)
 executable('mwfsctl', 'mwfsctl.c', dependencies: ctl, install: true)

@@ -9,6 +9,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <systemd/sd-daemon.h>
 
 #define USAGE                                                                                      \
     "mwfs-brick --listen ADDRESS [--advertise ADDRESS] [--key FILE | --insecure] "                 \
@@ -18,6 +19,7 @@ typedef struct Command {
     const char *listen;
     const char *advertise;
     const char *key_path;
+    const char *spare_key_path;
     bool insecure;
     uint64_t heal_rate;
     bool only_informs;
@@ -32,7 +34,8 @@ static void print_help(void)
          "An ADDRESS is host:port, [v6]:port or unix:/path.\n\n"
          "  --listen ADDRESS     where to listen\n"
          "  --advertise ADDRESS  where other bricks reach it, if not where the mount does\n"
-         "  --key FILE           use TLS with this key, from `mwfsctl keygen`\n"
+         "  --key FILE           use TLS with this key, from `mwfsctl keygen`;\n"
+         "                       given twice, callers may use either\n"
          "  --insecure           use TCP with no key: whoever can connect has all the data\n"
          "  --heal-rate SIZE     bytes a second for its healing, unless the mount sets a rate\n"
          "  -h, --help           print this\n"
@@ -57,7 +60,9 @@ static bool read_flags(Command *command, int argc, char **argv, GError **error)
             command->advertise = optarg;
             break;
         case 'k':
-            command->key_path = optarg;
+            if (command->spare_key_path)
+                return fail(error, EINVAL, "--key is given three times; a brick takes two keys");
+            *(command->key_path ? &command->spare_key_path : &command->key_path) = optarg;
             break;
         case 'i':
             command->insecure = true;
@@ -116,6 +121,12 @@ static bool serve(const Command *command, GError **error)
     g_autoptr(Key) key = command->key_path ? key_load(command->key_path, error) : NULL;
     if (command->key_path && !key)
         return false;
+    if (command->spare_key_path) {
+        Key *spare = key_load(command->spare_key_path, error);
+        if (!spare)
+            return false;
+        key_set_spare(key, spare);
+    }
     process_prepare();
     bool must_stop = false;
     Reactor *reactor = reactor_new();
@@ -127,6 +138,7 @@ static bool serve(const Command *command, GError **error)
     Server *server = server_new(&config, error);
     if (server) {
         log_info("serving %s at %s", path, command->listen);
+        sd_notify(true, "READY=1");
         reactor_run_until(reactor, is_set, &must_stop);
         server_free(server);
     }

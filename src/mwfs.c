@@ -1,19 +1,27 @@
-// mwfs: mounts a volume.
+// mwfs: mounts a volume. Under the names mount.mwfs and mount.fuse.mwfs it is mount(8)'s helper.
 #include "base/log.h"
 #include "base/process.h"
+#include "ctl/known_bricks.h"
 #include "mount/background.h"
 #include "mount/daemon.h"
 #include "mount/mount_point.h"
+#include "mount/remount.h"
 #include "mount/source.h"
 
 #include <errno.h>
 #include <getopt.h>
 #include <stdlib.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #define USAGE "mwfs [-f] [-o OPTIONS] [SOURCE] MOUNTPOINT"
+#define HELPER_USAGE "mount.mwfs SOURCE MOUNTPOINT [-fnsv] [-o OPTIONS]"
 
 typedef struct Command {
+    bool is_helper;
+    bool is_in_fstab;
+    bool is_dry_run;
+    bool sloppy;
     bool foreground;
     bool only_informs;
     GPtrArray *option_texts;
@@ -23,6 +31,7 @@ typedef struct Command {
     char *mount_point;
     Options options;
     char **bricks;
+    bool is_daemon;
     bool lingers;
 } Command;
 
@@ -80,11 +89,33 @@ static bool read_arguments(Command *command, int argc, char **argv, GError **err
     return true;
 }
 
+// A helper's -f is a dry run. Its -n, -t and -v ask for nothing here.
+static bool read_helper_arguments(Command *command, int argc, char **argv, GError **error)
+{
+    for (int flag; (flag = getopt(argc, argv, ":fnsvo:t:")) != -1;) {
+        if (flag == '?' || flag == ':')
+            return fail(error, EINVAL, "cannot take -%c; usage: " HELPER_USAGE, optopt);
+        command->is_dry_run |= flag == 'f';
+        command->sloppy |= flag == 's';
+        if (flag == 'o')
+            g_ptr_array_add(command->option_texts, g_strdup(optarg));
+    }
+    if (argc - optind != 2)
+        return fail(error, EINVAL, "usage: " HELPER_USAGE);
+    command->source = g_strdup(argv[optind]);
+    command->typed_mount_point = argv[optind + 1];
+    return true;
+}
+
 static bool read_options(Command *command, GError **error)
 {
     options_clear(&command->options);
     command->options = options_default();
     command->options.allow_other = geteuid() == 0;
+    command->options.sloppy = command->sloppy;
+    // FUSE starts from nosuid and nodev, and mount(8) does not.
+    if (geteuid() == 0 && (command->is_helper || command->is_in_fstab))
+        command->options.mount_flags = 0;
     for (guint i = 0; i < command->option_texts->len; i++)
         if (!options_parse(&command->options, command->option_texts->pdata[i], error))
             return false;
@@ -94,11 +125,14 @@ static bool read_options(Command *command, GError **error)
 // An fstab entry's options come first, so that the command line's win.
 static bool choose_bricks(Command *command, GError **error)
 {
-    char *entry_options = NULL;
-    if (!command->source &&
-        source_from_fstab(command->mount_point, &command->source, &entry_options) &&
-        entry_options) {
-        g_ptr_array_insert(command->option_texts, 0, entry_options);
+    g_autofree char *entry_source = NULL;
+    g_autofree char *entry_options = NULL;
+    bool has_entry = source_from_fstab(command->mount_point, &entry_source, &entry_options);
+    command->is_in_fstab =
+        has_entry && (!command->source || g_str_equal(command->source, entry_source));
+    if (has_entry && !command->source) {
+        command->source = g_steal_pointer(&entry_source);
+        g_ptr_array_insert(command->option_texts, 0, g_strdup(entry_options ? entry_options : ""));
         if (!read_options(command, error))
             return false;
     }
@@ -127,6 +161,15 @@ static bool check_trust(const Command *command, GError **error)
     return true;
 }
 
+// Only a mount that nobody is watching: by hand, empty bricks are meant.
+static bool must_be_old(const Command *command)
+{
+    bool is_known = false;
+    for (char *const *brick = command->bricks; *brick; brick++)
+        is_known |= known_bricks_include(*brick);
+    return is_known && (command->is_helper || command->is_in_fstab) && !command->options.create;
+}
+
 static void on_ready(void *context)
 {
     const Command *command = context;
@@ -143,12 +186,16 @@ static void on_ready(void *context)
 
 static int run(Command *command, int argc, char **argv, GError **error)
 {
-    if (!read_arguments(command, argc, argv, error))
+    if (!(command->is_helper ? read_helper_arguments : read_arguments)(command, argc, argv, error))
         return EXIT_USAGE;
     if (command->only_informs)
         return EXIT_SUCCESS;
     if (!read_options(command, error))
         return EXIT_USAGE;
+    if (command->options.mount_flags & MS_REMOUNT)
+        return remount(command->typed_mount_point, &command->options, command->is_dry_run, error)
+                   ? EXIT_SUCCESS
+                   : EXIT_FAILURE;
     command->mount_point = mount_point_check(command->typed_mount_point, error);
     if (!command->mount_point)
         return EXIT_FAILURE;
@@ -160,8 +207,13 @@ static int run(Command *command, int argc, char **argv, GError **error)
 
     const char *key_path = command->options.key_path;
     g_autoptr(Key) key = key_path ? key_load(key_path, error) : NULL;
-    if ((key_path && !key) || (!command->foreground && !background_begin(error)))
+    if (key_path && !key)
         return EXIT_FAILURE;
+    if (command->is_dry_run)
+        return EXIT_SUCCESS;
+    if (!command->foreground && !background_begin(command->is_helper, error))
+        return EXIT_FAILURE;
+    command->is_daemon = true;
 
     process_prepare();
     g_autofree char *source =
@@ -170,7 +222,8 @@ static int run(Command *command, int argc, char **argv, GError **error)
                                       .source = source,
                                       .bricks = command->bricks,
                                       .options = &command->options,
-                                      .trust = {key, command->options.insecure},
+                                      .key = key,
+                                      .must_be_old = must_be_old(command),
                                       .on_ready = on_ready,
                                       .context = command},
                       &command->lingers, error);
@@ -178,7 +231,8 @@ static int run(Command *command, int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    Command command = {.option_texts = g_ptr_array_new_with_free_func(g_free)};
+    Command command = {.is_helper = process_is_called("mount."),
+                       .option_texts = g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GError) error = NULL;
     int status = run(&command, argc, argv, &error);
     if (error)
@@ -186,5 +240,5 @@ int main(int argc, char **argv)
     if (command.lingers)
         background_detach(status);
     command_clear(&command);
-    return status;
+    return command.is_helper && !command.is_daemon ? helper_exit_status(status) : status;
 }

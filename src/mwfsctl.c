@@ -14,6 +14,7 @@ typedef enum Flag {
     FLAG_VERSION = 'V',
     // These have no short form.
     FLAG_BRICKS = 'b',
+    FLAG_DRY_RUN = 'd',
     FLAG_FORCE = 'f',
     FLAG_JSON = 'j',
     FLAG_WAIT = 'w',
@@ -25,6 +26,7 @@ static const struct option flags[] = {
     {"options", required_argument, NULL, FLAG_OPTIONS},
     {"version", no_argument, NULL, FLAG_VERSION},
     {"bricks", required_argument, NULL, FLAG_BRICKS},
+    {"dry-run", no_argument, NULL, FLAG_DRY_RUN},
     {"force", no_argument, NULL, FLAG_FORCE},
     {"json", no_argument, NULL, FLAG_JSON},
     {"wait", no_argument, NULL, FLAG_WAIT},
@@ -65,6 +67,11 @@ static const Command commands[] = {
      .summary = "Sync, unmount, and wait for the daemon to end.",
      .run = command_unmount,
      .operands = {"MOUNTPOINT"}},
+    {.name = "metrics",
+     .synopsis = "MOUNTPOINT",
+     .summary = "Print the counters and latencies in Prometheus's text format.",
+     .run = command_metrics,
+     .operands = {"MOUNTPOINT"}},
     {.name = "scrub",
      .synopsis = "MOUNTPOINT",
      .summary = "Check every brick against its checksums and the others, and repair.",
@@ -100,6 +107,17 @@ static const Command commands[] = {
      .summary = "Write a new key for mounts and bricks to share, with mode 0600.",
      .run = command_keygen,
      .operands = {"FILE"}},
+    {.name = "import",
+     .synopsis = "[--dry-run] DIRECTORY",
+     .summary = "Make existing files, or a GlusterFS brick, the first brick of a new volume.",
+     .run = command_import,
+     .flags = {FLAG_DRY_RUN},
+     .operands = {"DIRECTORY"}},
+    {.name = "seed",
+     .synopsis = "DIRECTORY",
+     .summary = "Set a copy of the volume's files aside, for a new brick there to start from.",
+     .run = command_seed,
+     .operands = {"DIRECTORY"}},
     {.name = "inspect",
      .synopsis = "DIRECTORY",
      .summary = "Say whose brick this is, when it last committed, and whether it is whole.",
@@ -171,6 +189,7 @@ static bool apply_flag(Arguments *arguments, int flag, const char *value, GError
                         value, MAX_BRICKS);
         arguments->bricks = (unsigned)bricks;
     }
+    arguments->dry_run |= flag == FLAG_DRY_RUN;
     arguments->force |= flag == FLAG_FORCE;
     arguments->json |= flag == FLAG_JSON;
     arguments->wait |= flag == FLAG_WAIT;
@@ -260,6 +279,8 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    if (process_is_called("umount."))
+        return unmount_helper(argc, argv);
     // If a parent left it ignored, no child's exit status could be read.
     signal(SIGCHLD, SIG_DFL);
     int status = run(argc, argv);

@@ -45,6 +45,11 @@ static const struct {
     [VALUE_PATH] = {NULL, NULL, "the path of a file"},
 };
 
+bool options_were_given(const Options *options, const char *name)
+{
+    return options->given & (UINT64_C(1) << (option_find(name) - option_table));
+}
+
 static bool was_given(const Options *options, OptionId id)
 {
     return options->given & (UINT64_C(1) << id);
@@ -156,6 +161,8 @@ static bool apply_setting(Options *options, const Setting *setting, GError **err
     if (!*setting->name)
         return fail(error, EINVAL, "%s has no name; write NAME=VALUE", setting->shown);
     const GenericOption *generic = generic_option_find(setting->name);
+    if (!generic && options->sloppy)
+        return true;
     if (!generic) {
         g_autofree char *name = printable_text(setting->name);
         return fail(error, EINVAL, "unknown option '%s'; did you mean '%s'? See mwfs --help", name,
@@ -175,13 +182,6 @@ bool options_parse(Options *options, const char *text, GError **error)
     g_array_set_clear_func(settings, setting_clear);
     if (!split_settings(text, settings, error))
         return false;
-    // First, because mount(8) sends it among the kernel's own options, which are unknown here.
-    for (unsigned i = 0; i < settings->len; i++) {
-        if (g_str_equal(g_array_index(settings, Setting, i).name, "remount"))
-            return fail(error, EINVAL,
-                        "remount is not supported: a mount keeps its options; run mwfsctl unmount, "
-                        "then mount again");
-    }
     for (unsigned i = 0; i < settings->len; i++) {
         if (!apply_setting(options, &g_array_index(settings, Setting, i), error))
             return false;

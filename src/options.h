@@ -19,6 +19,7 @@ typedef struct Options {
     bool insecure;
     bool create;
 
+    bool sloppy; // unknown options are passed over
     bool allow_other;
     unsigned long mount_flags; // MS_RDONLY and the like
     uint64_t given;            // a bit for each row of the table that was named
@@ -29,6 +30,8 @@ void options_clear(Options *options);
 
 // Takes the text of one -o. A later setting wins.
 bool options_parse(Options *options, const char *text, GError **error);
+// `name` must be in the table.
+bool options_were_given(const Options *options, const char *name);
 // The fewest bricks that the options make sense for.
 unsigned options_bricks_needed(const Options *options);
 // Fills in the defaults that depend on N or on other options, and checks the rules between them.

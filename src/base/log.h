@@ -15,6 +15,9 @@ typedef void LogSink(LogLevel level, const char *line);
 void log_set_sink(LogSink *sink);
 void log_to_stderr(LogLevel level, const char *line);
 void log_to_syslog(LogLevel level, const char *line);
+// Limits the rate from now on, and gives each line its priority if systemd's journal is stderr.
+// Call it before any thread starts.
+void log_begin_daemon(void);
 
 // The line passes through printable_text, so it may quote any file name.
 void log_line(LogLevel level, const char *format, ...) G_GNUC_PRINTF(2, 3);

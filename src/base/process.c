@@ -1,13 +1,20 @@
 #include "base/process.h"
 
+#include "base/log.h"
 #include "base/units.h"
 
+#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
+
+#define HELPER_USAGE 1
+#define HELPER_FAILURE 32
 
 void process_prepare(void)
 {
+    log_begin_daemon();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     struct rlimit files;
@@ -18,4 +25,16 @@ void process_prepare(void)
     // Blocks come and go at the speed of the writer; giving each back costs a page fault a page.
     mallopt(M_MMAP_THRESHOLD, 8 * MIB);
     mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
+bool process_is_called(const char *prefix)
+{
+    return g_str_has_prefix(program_invocation_short_name, prefix);
+}
+
+int helper_exit_status(int status)
+{
+    if (status == EXIT_SUCCESS)
+        return status;
+    return status == EXIT_USAGE ? HELPER_USAGE : HELPER_FAILURE;
 }

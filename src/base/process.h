@@ -1,6 +1,14 @@
-// What both daemons set up for their process.
+// What the programs share as processes.
 #pragma once
+
+#include <stdbool.h>
 
 #define EXIT_USAGE 2
 
+// For a daemon.
 void process_prepare(void);
+
+// Whether the program runs under a name that begins with this, as a helper of mount(8) does.
+bool process_is_called(const char *prefix);
+// One of our exit statuses, as mount(8) and umount(8) have it.
+int helper_exit_status(int status);

@@ -81,8 +81,10 @@ static void begin_sweep(Brick *brick)
         whole |= standing_of(brick, fellow)->health.healing ? 0 : brick_bit(fellow);
     }
     if (able && !(able & ~mending->exhausted)) {
+        // One that is out of reach may have the pages, and gets one pause to turn up.
+        mending->is_as_whole_as_any = (able & mending->exhausted_whole) != 0 &&
+                                      (able == fellow_members(brick) || mending->forsaken);
         mending->forsaken = true;
-        mending->is_as_whole_as_any = (able & mending->exhausted_whole) != 0;
         mending->exhausted = 0;
         mending->resume_at = now_of(brick) + FORSAKEN_PAUSE;
         return;

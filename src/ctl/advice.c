@@ -35,6 +35,13 @@ bool is_in_service(const json_t *brick)
     return g_str_equal(json_get_text(brick, "state", ""), "in-service");
 }
 
+uint64_t lag_of(const json_t *status, const json_t *brick)
+{
+    uint64_t committed = json_get_count(json_object_get(status, "stream"), "committed");
+    uint64_t applied = json_get_count(brick, "applied");
+    return committed - MIN(applied, committed);
+}
+
 bool lacks_source(const json_t *heal)
 {
     return json_is_false(json_object_get(heal, "has_source"));
@@ -94,6 +101,18 @@ static void add_broken_links(GString *out, const json_t *status)
     }
 }
 
+static void add_slowness(GString *out, uint64_t number, const char *cause)
+{
+    bool is_link = g_str_equal(cause, "link");
+    add_line(out, "  Brick %" PRIu64 " is the slow one: %s", number,
+             is_link                      ? "the mount's link to it is far slower than to another."
+             : g_str_equal(cause, "disk") ? "its disk is behind the others'."
+                                          : "its disk, or its link from the other bricks, lags.");
+    add_line(out, is_link ? "    Check its network; if it is meant to be slow, give it priority 1 "
+                            "in map."
+                          : "    Check what else uses it; or replace it with a faster one.");
+}
+
 static void add_brick_advice(GString *out, const json_t *brick)
 {
     uint64_t number = json_get_count(brick, "number");
@@ -113,6 +132,8 @@ static void add_brick_advice(GString *out, const json_t *brick)
         if (g_str_equal(json_get_text(brick, "state", ""), cures[i].state))
             add_line(out, "    %s", cures[i].cure);
 
+    if (json_get_text(brick, "slow", NULL))
+        add_slowness(out, number, json_get_text(brick, "slow", NULL));
     if (json_is_true(json_object_get(brick, "doubted")))
         add_line(out,
                  "  Brick %" PRIu64 " may be an old copy, and has no vote until it has caught up.",

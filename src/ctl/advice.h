@@ -12,6 +12,7 @@ char *describe_heal(const json_t *heal);
 char *describe_change_step(const json_t *change);
 
 bool is_in_service(const json_t *brick);
+uint64_t lag_of(const json_t *status, const json_t *brick); // in blocks
 bool lacks_source(const json_t *heal);
 
 // The line passes through printable_text.

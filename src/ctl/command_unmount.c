@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "ctl/protocol.h"
 #include "ctl/target.h"
+#include "ctl/utab.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -26,9 +27,9 @@ static bool fail_busy(const char *path, GError **error)
                 path, quoted);
 }
 
-static bool detach_as_user(const char *path, GError **error)
+static bool detach_as_user(const char *path, int flags, GError **error)
 {
-    const char *command[] = {"fusermount3", "-u", "--", path, NULL};
+    const char *command[] = {"fusermount3", flags & MNT_DETACH ? "-uz" : "-u", "--", path, NULL};
     g_autofree char *complaint = NULL;
     g_autoptr(GError) failure = NULL;
     int status = 0;
@@ -42,13 +43,15 @@ static bool detach_as_user(const char *path, GError **error)
     return fail(error, EIO, "cannot unmount %s: %s", path, g_strstrip(complaint));
 }
 
-static bool detach(const char *path, GError **error)
+static bool detach(const char *path, int flags, GError **error)
 {
     if (geteuid() != 0)
-        return detach_as_user(path, error);
-    if (umount2(path, UMOUNT_NOFOLLOW) == 0)
-        return true;
-    return errno == EBUSY ? fail_busy(path, error) : fail_errno(error, "cannot unmount %s", path);
+        return detach_as_user(path, flags, error);
+    if (umount2(path, flags | UMOUNT_NOFOLLOW) != 0)
+        return errno == EBUSY ? fail_busy(path, error)
+                              : fail_errno(error, "cannot unmount %s", path);
+    utab_remove(path);
+    return true;
 }
 
 // Another place where the same daemon is mounted, or NULL.
@@ -108,7 +111,7 @@ static bool detach_and_wait(const MountEntry *mount, GError **error)
     g_autoptr(json_t) registered = control_ask(waiter, "wait", error);
     if (!registered)
         g_prefix_error(error, "%s stays mounted: ", path);
-    bool done = registered && detach(path, error) && await_end(waiter, process_fd, path, error);
+    bool done = registered && detach(path, 0, error) && await_end(waiter, process_fd, path, error);
     if (process_fd >= 0)
         close(process_fd);
     return done;
@@ -116,7 +119,7 @@ static bool detach_and_wait(const MountEntry *mount, GError **error)
 
 static bool clear_dead_mount(const char *path, GError **error)
 {
-    if (!detach(path, error))
+    if (!detach(path, 0, error))
         return false;
     log_warning("%s was a dead mount; the next mount recovers all that was confirmed", path);
     return true;
@@ -138,7 +141,7 @@ static bool unmount(const MountEntry *mount, GError **error)
     g_autofree char *other = other_mount_point(mount);
     if (!other)
         return detach_and_wait(mount, error);
-    if (!detach(path, error))
+    if (!detach(path, 0, error))
         return false;
     log_info("%s is synced and unmounted; its daemon goes on serving %s", path, other);
     return true;
@@ -153,4 +156,23 @@ int command_unmount(Arguments *arguments)
         return EXIT_FAILURE;
     }
     return EXIT_SUCCESS;
+}
+
+// With -l or -f nothing is waited for, as with any filesystem. The daemon drains all the same.
+int unmount_helper(int argc, char **argv)
+{
+    int flags = 0;
+    int flag;
+    while ((flag = getopt(argc, argv, ":flnrvt:")) != -1 && flag != '?' && flag != ':')
+        flags |= (flag == 'l' ? MNT_DETACH : 0) | (flag == 'f' ? MNT_FORCE : 0);
+    if (flag != -1 || argc - optind != 1) {
+        log_error("usage: umount.fuse.mwfs MOUNTPOINT [-flnrv]");
+        return helper_exit_status(EXIT_USAGE);
+    }
+    g_autoptr(GError) error = NULL;
+    g_autoptr(MountEntry) mount = target_find(argv[optind], &error);
+    if (mount && (flags ? detach(mount->mount_point, flags, &error) : unmount(mount, &error)))
+        return EXIT_SUCCESS;
+    log_error("%s", error->message);
+    return helper_exit_status(EXIT_FAILURE);
 }

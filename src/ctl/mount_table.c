@@ -57,6 +57,8 @@ static MountEntry *entry_of(Mount *mount)
         .device = mnt_fs_get_devno(mount),
         .owner = owner ? (uid_t)g_ascii_strtoull(owner, NULL, 10) : 0,
     };
+    mnt_optstr_get_flags(mnt_fs_get_options(mount), &entry->flags,
+                         mnt_get_builtin_optmap(MNT_LINUX_MAP));
     return entry;
 }
 

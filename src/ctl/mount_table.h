@@ -10,6 +10,7 @@ typedef struct MountEntry {
     char *mount_point;
     dev_t device;
     uid_t owner;
+    unsigned long flags; // MS_RDONLY and the like
 } MountEntry;
 
 void mount_entry_free(MountEntry *entry);

@@ -36,6 +36,8 @@ void progress_show(ProgressLine *line, const char *text)
 
 void progress_show_share(ProgressLine *line, const char *text, uint64_t done, uint64_t total)
 {
+    if (clock_steady() < line->due)
+        return;
     double share = done < total ? (double)done / (double)total : 1;
     double spent = (double)(clock_steady() - line->began);
     g_autoptr(GString) out = g_string_new(NULL);

@@ -6,6 +6,8 @@
 // "change-members" has a "number", a percent-encoded "brick", or both, and is answered when the
 // change is over.
 //
+// "change-key" has the "key" in base64, and its "path". "metrics" is "status" with "latencies".
+//
 // "weigh" and "scrub" each take one step through the volume from the place "at", and give its
 // "weight" and the "next" place, or null at the end. "scrub" adds its "findings" and the bricks
 // that it has "skipped"; with "one_piece" it takes the smallest step, and gives that "path".

@@ -5,6 +5,9 @@
 
 #include <unistd.h>
 
+// More than bricks differ by merely for taking their checkpoints in turn.
+#define SLOW_LAG_BLOCKS 128
+
 static const struct {
     const char *name;
     const char *reason;
@@ -60,6 +63,33 @@ static json_t *heal_to_json(const Report *report, BrickNumber number)
     return heal;
 }
 
+// In service, it is slow if it lags far more than any other.
+static const char *slowness_of(const ReplicaStatus *replica, BrickNumber number)
+{
+    const MemberStatus *member = &replica->members[number - 1];
+    if (member->has_slow_link)
+        return "link";
+    if (member->was_too_slow)
+        return "link-or-disk";
+    BlockNumber next_worst = UINT64_MAX;
+    FOR_EACH_BRICK (other, replica->numbers & ~brick_bit(number))
+        if (replica->members[other - 1].state == MEMBER_IN_SERVICE)
+            next_worst = MIN(next_worst, replica->members[other - 1].applied);
+    if (member->state != MEMBER_IN_SERVICE || next_worst > replica->committed ||
+        member->applied + SLOW_LAG_BLOCKS > next_worst)
+        return NULL;
+    return member->durable >= replica->committed ? "disk" : "link-or-disk";
+}
+
+static json_t *link_to_json(LinkHealth link)
+{
+    if (!link.remote)
+        return json_null();
+    return json_pack("{sb so so}", "up", !link.down, "bytes_per_second",
+                     link.bytes_per_second ? json_count(link.bytes_per_second) : json_null(),
+                     "backlog_bytes", json_count(link.backlog_bytes));
+}
+
 static json_t *brick_to_json(const Report *report, BrickNumber number)
 {
     const MemberStatus *member = &report->status.replica.members[number - 1];
@@ -85,6 +115,9 @@ static json_t *brick_to_json(const Report *report, BrickNumber number)
     json_object_set_new(brick, "wanted_bytes", json_count(member->health.wanted_bytes));
     json_object_set_new(brick, "doubted", json_boolean(member->health.doubted));
     json_object_set_new(brick, "sole", json_boolean(member->sole));
+    json_object_set_new(brick, "link", link_to_json(member->link));
+    json_object_set_new(brick, "slow",
+                        json_printable(slowness_of(&report->status.replica, number)));
     return brick;
 }
 

@@ -1,5 +1,6 @@
 #include "ctl/status_text.h"
 
+#include "base/log.h"
 #include "ctl/advice.h"
 #include "ctl/json.h"
 #include "ctl/table.h"
@@ -44,8 +45,11 @@ static void add_verdict(GString *out, const json_t *status)
         verdict = "CANNOT WRITE";
         g_string_append_printf(detail, "; writing needs %" PRIu64, needed);
     }
-    add_line(out, "%s: %s, %zu of %zu bricks in service%s",
-             json_get_text(status, "mount_point", "?"), verdict, serving, json_array_size(bricks),
+    bool is_healthy = json_is_true(json_object_get(status, "healthy"));
+    g_autofree char *mount_point = printable_text(json_get_text(status, "mount_point", "?"));
+    g_string_append_printf(out, "%s: ", mount_point);
+    append_coloured(out, is_healthy ? COLOUR_GOOD : COLOUR_BAD, verdict);
+    add_line(out, ", %zu of %zu bricks in service%s", serving, json_array_size(bricks),
              detail->str);
 }
 
@@ -74,7 +78,7 @@ static void add_summary(GString *out, const json_t *status)
     const json_t *quorum = json_object_get(status, "quorum");
     const json_t *space = json_object_get(status, "space");
     g_autoptr(Table) table = table_new(2);
-    add_fill(table, "window", json_get_count(status, "pending_bytes"),
+    add_fill(table, "unconfirmed", json_get_count(status, "pending_bytes"),
              json_get_count(options, "window"));
     add_fill(table, "commit buffer", json_get_count(status, "buffered_bytes"),
              json_get_count(options, "commit-buffer"));
@@ -96,37 +100,50 @@ static void add_summary(GString *out, const json_t *status)
     table_render(table, out);
 }
 
-static void add_brick_row(Table *table, const json_t *brick, uint64_t committed)
+static void add_link(Table *table, const json_t *link)
+{
+    uint64_t speed = json_get_count(link, "bytes_per_second");
+    if (!json_is_object(link))
+        table_add(table, "-");
+    else if (!json_is_true(json_object_get(link, "up")))
+        table_add(table, "down");
+    else if (speed == 0)
+        table_add(table, "up");
+    else
+        table_add(table, "%s/s", format_rough_size(speed).text);
+}
+
+static void add_brick_row(Table *table, const json_t *status, const json_t *brick)
 {
     table_add(table, "%" PRIu64, json_get_count(brick, "number"));
     table_add(table, "%s", json_get_text(brick, "state", "?"));
+    table_colour(table, is_in_service(brick) ? COLOUR_GOOD : COLOUR_BAD);
     if (is_in_service(brick)) {
         double latency = json_number_value(json_object_get(brick, "latency_seconds")) * SECOND;
         bool measured = latency >= 1 && latency < (double)NEVER;
-        uint64_t applied = json_get_count(brick, "applied");
         table_add(table, "%" PRIu64, json_get_count(brick, "rank"));
         table_add(table, "%s", measured ? format_rough_time((uint64_t)latency).text : "-");
-        table_add(table, "%" PRIu64, committed - MIN(applied, committed));
+        table_add(table, "%" PRIu64, lag_of(status, brick));
     } else {
         table_add(table, "-");
         table_add(table, "-");
         table_add(table, "-");
     }
     table_add(table, "%s", format_rough_size(json_get_count(brick, "sent_bytes")).text);
+    add_link(table, json_object_get(brick, "link"));
     table_add(table, "%s", json_get_text(brick, "address", "-"));
 }
 
 static void add_bricks(GString *out, const json_t *status)
 {
-    static const char *const headings[] = {"BRICK", "STATE", "RANK",   "LATENCY",
-                                           "LAG",   "SENT",  "ADDRESS"};
+    static const char *const headings[] = {"BRICK", "STATE", "RANK", "LATENCY",
+                                           "LAG",   "SENT",  "LINK", "ADDRESS"};
     g_autoptr(Table) table = table_new(G_N_ELEMENTS(headings));
     for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
         table_add(table, "%s", headings[i]);
     const json_t *bricks = json_object_get(status, "bricks");
-    uint64_t committed = json_get_count(json_object_get(status, "stream"), "committed");
     for (size_t i = 0; i < json_array_size(bricks); i++)
-        add_brick_row(table, json_array_get(bricks, i), committed);
+        add_brick_row(table, status, json_array_get(bricks, i));
     table_render(table, out);
 }
 

@@ -38,6 +38,8 @@ typedef enum CallType {
     CALL_SCRUB, // from scrub; gives the brick's answer as `output`
 } CallType;
 
+#define KERNEL_CALL_TYPES (CALL_SYNC + 1)
+
 typedef struct Caller {
     uint32_t uid;
     uint32_t gid;

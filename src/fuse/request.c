@@ -16,6 +16,7 @@ static void on_done(Call *call)
         if (call->changed)
             notify_unknown_outcome(session, call);
     }
+    histogram_add(&session->latencies[call->type], clock_steady() - request->read_at);
     g_free(request);
 }
 
@@ -39,6 +40,7 @@ void request_submit(Request *request)
 {
     Session *session = request->session;
     session->submitting = request;
+    request->read_at = session->reactor->clock.steady;
     fs_submit(session->fs, &request->call);
     if (session->submitting)
         interrupts_watch(g_steal_pointer(&session->submitting));

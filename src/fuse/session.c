@@ -120,3 +120,8 @@ SessionCounters session_counters(const Session *session)
 {
     return session->counters;
 }
+
+const Histogram *session_latencies(const Session *session)
+{
+    return session->latencies;
+}

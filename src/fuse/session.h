@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/histogram.h"
 #include "fs/fs.h"
 #include "net/reactor.h"
 
@@ -33,3 +34,5 @@ SessionState session_state(const Session *session);
 // False while a notice to the kernel is under way, which may need requests to be served.
 bool session_is_quiet(const Session *session);
 SessionCounters session_counters(const Session *session);
+// For each of KERNEL_CALL_TYPES: the time from reading the request to answering it.
+const Histogram *session_latencies(const Session *session);

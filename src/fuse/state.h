@@ -17,6 +17,7 @@ struct Session {
     ev_io readable;
     SessionState state;
     SessionCounters counters;
+    Histogram latencies[KERNEL_CALL_TYPES];
 
     uint64_t offered_flags; // in the kernel's INIT
     bool awaits_init_reply;
@@ -42,6 +43,7 @@ struct FuseRequest {
     Reply *reply; // on success
     size_t reply_limit;
     struct fuse_file_info file;
+    Nanos read_at;
     Nanos interrupted_at; // 0 if it has not been
 };
 

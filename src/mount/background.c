@@ -1,6 +1,7 @@
 #include "mount/background.h"
 
 #include "base/log.h"
+#include "base/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,7 +26,7 @@ static int await_child(pid_t child, int ready)
     return WIFEXITED(status) && WEXITSTATUS(status) != 0 ? WEXITSTATUS(status) : EXIT_FAILURE;
 }
 
-bool background_begin(GError **error)
+bool background_begin(bool is_helper, GError **error)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
@@ -35,7 +36,8 @@ bool background_begin(GError **error)
         return fail_errno(error, "cannot start the daemon");
     if (child > 0) {
         close(ends[1]);
-        _exit(await_child(child, ends[0]));
+        int status = await_child(child, ends[0]);
+        _exit(is_helper ? helper_exit_status(status) : status);
     }
     // The daemon outlives its caller, and must not keep that one's pipes and locks open.
     ready_pipe = ends[1];

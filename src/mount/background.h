@@ -5,7 +5,8 @@
 
 // Returns only in a child. The parent exits at background_detach, or else as the child does.
 // Must come before any thread starts.
-bool background_begin(GError **error);
+// With `is_helper`, the parent's status is as mount(8) has it.
+bool background_begin(bool is_helper, GError **error);
 // Leaves the terminal, and logs to syslog from now on. The parent exits with `status`.
 // Does nothing in the foreground, or a second time.
 void background_detach(int status);

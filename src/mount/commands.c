@@ -1,5 +1,6 @@
 // What the daemon does for each command on its control socket.
 #include "ctl/json.h"
+#include "ctl/metrics.h"
 #include "mount/scrub.h"
 #include "mount/state.h"
 
@@ -99,6 +100,31 @@ static void command_scrub(Daemon *daemon, const json_t *arguments, ControlReques
     scrub_step(daemon->fs, arguments, request);
 }
 
+static void command_change_key(Daemon *daemon, const json_t *arguments, ControlRequest *request)
+{
+    size_t size = 0;
+    g_autofree uint8_t *bytes = g_base64_decode(json_get_text(arguments, "key", ""), &size);
+    if (!daemon->config.key || size != KEY_BYTES) {
+        control_refuse(request, "the mount has no key, or this is none");
+        return;
+    }
+    key_replace(daemon->config.key, bytes);
+    explicit_bzero(bytes, size);
+    g_free(daemon->config.options->key_path);
+    daemon->config.options->key_path = g_strdup(json_get_text(arguments, "path", "?"));
+    control_reply(request, json_object());
+}
+
+static void command_metrics(Daemon *daemon, const json_t *arguments G_GNUC_UNUSED,
+                            ControlRequest *request)
+{
+    json_t *metrics = status_of(daemon);
+    if (daemon->session)
+        json_object_set_new(metrics, "latencies",
+                            latencies_to_json(session_latencies(daemon->session)));
+    control_reply(request, metrics);
+}
+
 static const struct {
     const char *name;
     void (*run)(Daemon *daemon, const json_t *arguments, ControlRequest *request);
@@ -107,6 +133,8 @@ static const struct {
     {"sync", command_sync},
     {"change-members", command_change_members},
     {"cancel-change", command_cancel_change},
+    {"change-key", command_change_key},
+    {"metrics", command_metrics},
     {"weigh", command_weigh},
     {"scrub", command_scrub},
 };

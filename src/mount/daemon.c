@@ -3,7 +3,9 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "base/random.h"
+#include "ctl/known_bricks.h"
 #include "ctl/mount_table.h"
+#include "ctl/utab.h"
 #include "mount/state.h"
 
 #include <errno.h>
@@ -161,6 +163,11 @@ static bool has_met_kernel(void *context)
     return session_state(daemon->session) != SESSION_STARTING;
 }
 
+static bool is_remote(const Site *site)
+{
+    return site->remote != NULL;
+}
+
 static bool mount_volume(Daemon *daemon, GError **error)
 {
     const DaemonConfig *config = &daemon->config;
@@ -183,6 +190,10 @@ static bool mount_volume(Daemon *daemon, GError **error)
         return false;
     reactor_run_until(daemon->reactor, has_met_kernel, daemon);
     widen_read_ahead(daemon->device);
+    utab_add(config->source, config->mount_point, roster_any(&daemon->volume->roster, is_remote));
+    FOR_EACH_SITE (site, &daemon->volume->roster)
+        if (site->number != 0)
+            known_bricks_add(site->address);
     return true;
 }
 
@@ -235,6 +246,8 @@ static void unmount_volume(Daemon *daemon)
     g_autoptr(MountEntry) entry = mount_table_find(0, daemon->config.mount_point);
     bool is_ours = !daemon->device || (entry && entry->device == daemon->device);
     session_free(g_steal_pointer(&daemon->session), is_ours);
+    if (is_ours || !entry)
+        utab_remove(daemon->config.mount_point);
 }
 
 static bool has_closed(void *context)
@@ -276,8 +289,13 @@ static int start(Daemon *daemon, GError **error)
 int daemon_run(const DaemonConfig *config, bool *lingers, GError **error)
 {
     Daemon daemon = {.config = *config, .reactor = reactor_new()};
-    daemon.volume = volume_new(&(VolumeConfig){daemon.reactor, config->bricks, config->mount_point,
-                                               config->options, config->trust, random_u64() | 1});
+    daemon.volume = volume_new(&(VolumeConfig){daemon.reactor,
+                                               config->bricks,
+                                               config->mount_point,
+                                               config->options,
+                                               {config->key, config->options->insecure},
+                                               random_u64() | 1});
+    daemon.volume->roster.must_be_old = config->must_be_old;
     int status = start(&daemon, error);
     if (status == EXIT_SUCCESS) {
         warn_of_missing_bricks(&daemon);

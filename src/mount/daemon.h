@@ -9,7 +9,8 @@ typedef struct DaemonConfig {
     const char *source;      // as it is to be shown in the mount table
     char *const *bricks;
     Options *options; // resolved once the number of bricks is known
-    Trust trust;
+    Key *key;         // NULL for none
+    bool must_be_old; // it waits for bricks that are empty or missing, and makes no new volume
     void (*on_ready)(void *context);
     void *context;
 } DaemonConfig;

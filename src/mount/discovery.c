@@ -50,9 +50,18 @@ static bool await(Volume *volume, Condition *holds, const void *subject, Nanos l
 
 // Finding
 
-static bool is_decided_or_hopeless(const void *roster)
+static bool may_get_its_disk(const Site *site)
 {
-    return !roster_any(roster, site_may_yet_answer) || roster_check(roster, NULL);
+    return site->local && !site_identity(site);
+}
+
+static bool is_decided_or_hopeless(const void *subject)
+{
+    const Roster *roster = subject;
+    bool may_get_disks =
+        roster->must_be_old && (roster->is_new || roster_any(roster, may_get_its_disk));
+    return !(may_get_disks || roster_any(roster, site_may_yet_answer)) ||
+           roster_check(roster, NULL);
 }
 
 static bool all_were_tried(const void *roster)

@@ -4,14 +4,6 @@
 
 #include <errno.h>
 
-Uuid uuid_random(void)
-{
-    Uuid uuid;
-    g_autofree char *text = g_uuid_string_random();
-    g_strlcpy(uuid.text, text, sizeof uuid.text);
-    return uuid;
-}
-
 BrickSet roster_numbers(const Roster *roster)
 {
     return roster->is_new ? brick_set_all(roster->sites->len)
@@ -232,7 +224,10 @@ bool roster_check(const Roster *roster, GError **error)
         FOR_EACH_SITE (site, roster)
             if (site->refusal)
                 return fail(error, ENODEV, "brick %s %s", site->address, site->refusal);
-        return true;
+        return !roster->must_be_old ||
+               fail(error, ENODEV,
+                    "the bricks are empty, though a volume has been mounted from them; check that "
+                    "their disks are mounted, or give the option create to make a new volume");
     }
     // To mount anyway would give fewer copies than SOURCE seems to promise. After a change of
     // members, it is more likely just out of date.

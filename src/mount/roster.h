@@ -9,6 +9,7 @@
 typedef struct Roster {
     GPtrArray *sites;
     bool is_new;
+    bool must_be_old;         // the bricks are known to have held a volume
     bool is_settled;          // the volume is chosen, and only the core changes its members
     Identity volume;          // its `id` and `number` mean nothing
     Uuid recruit;             // empty unless a change of members has one
@@ -22,8 +23,6 @@ typedef struct Roster {
          (site = *site##_at);                                                                      \
          site##_at++)
 // NOLINTEND(bugprone-macro-parentheses)
-
-Uuid uuid_random(void);
 
 // Gives each site its verdict. Until the roster is settled, it also chooses the volume afresh.
 void roster_judge(Roster *roster);

@@ -15,6 +15,7 @@
 
 struct Key {
     uint8_t bytes[KEY_BYTES];
+    Key *spare;
 };
 
 typedef struct Text {
@@ -115,14 +116,44 @@ Key *key_load(const char *path, GError **error)
 
 void key_free(Key *key)
 {
-    if (key)
-        explicit_bzero(key, sizeof *key);
+    if (!key)
+        return;
+    key_free(key->spare);
+    explicit_bzero(key, sizeof *key);
     g_free(key);
 }
 
 const uint8_t *key_bytes(const Key *key)
 {
     return key->bytes;
+}
+
+void key_replace(Key *key, const uint8_t bytes[KEY_BYTES])
+{
+    memcpy(key->bytes, bytes, KEY_BYTES);
+}
+
+void key_set_spare(Key *key, Key *spare)
+{
+    key->spare = spare;
+}
+
+KeyName key_name(const Key *key)
+{
+    static const char purpose[] = "mwfs key name";
+    g_autofree char *digest =
+        g_compute_hmac_for_string(G_CHECKSUM_SHA256, key->bytes, KEY_BYTES, purpose, -1);
+    KeyName name;
+    g_snprintf(name.text, sizeof name.text, "mwfs-%.16s", digest);
+    return name;
+}
+
+const Key *key_choose(const Key *key, Bytes name)
+{
+    KeyName spare = key->spare ? key_name(key->spare) : (KeyName){0};
+    bool is_spare = key->spare && name.size == strlen(spare.text) &&
+                    memcmp(name.data, spare.text, name.size) == 0;
+    return is_spare ? key->spare : key;
 }
 
 static bool write_new_key(int fd)

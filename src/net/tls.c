@@ -13,7 +13,6 @@
 // A key is bound to one hash, so both ends must choose a suite that has it.
 #define SUITE_NAME "TLS_AES_128_GCM_SHA256"
 static const unsigned char suite_id[] = {0x13, 0x01};
-static const unsigned char identity[] = {'m', 'w', 'f', 's'};
 
 #define RECORD_BYTES ((size_t)SSL3_RT_MAX_PLAIN_LENGTH)
 // A block of the default size, with its head, leaves in one system call.
@@ -23,6 +22,7 @@ struct Tls {
     SSL *ssl;
     Socket *socket;
     const Key *key;
+    KeyName offered;
 };
 
 typedef struct Shared {
@@ -52,12 +52,11 @@ static long control_socket(BIO *bio G_GNUC_UNUSED, int command, long number G_GN
     return command == BIO_CTRL_FLUSH;
 }
 
-static SSL_SESSION *session_from_key(SSL *ssl)
+static SSL_SESSION *session_from_key(SSL *ssl, const Key *key)
 {
-    const Tls *tls = SSL_get_app_data(ssl);
     const SSL_CIPHER *suite = SSL_CIPHER_find(ssl, suite_id);
     SSL_SESSION *session = SSL_SESSION_new();
-    if (session && suite && SSL_SESSION_set1_master_key(session, key_bytes(tls->key), KEY_BYTES) &&
+    if (session && suite && SSL_SESSION_set1_master_key(session, key_bytes(key), KEY_BYTES) &&
         SSL_SESSION_set_cipher(session, suite) &&
         SSL_SESSION_set_protocol_version(session, TLS1_3_VERSION))
         return session;
@@ -68,16 +67,19 @@ static SSL_SESSION *session_from_key(SSL *ssl)
 static int offer_key(SSL *ssl, const EVP_MD *hash G_GNUC_UNUSED, const unsigned char **name,
                      size_t *name_size, SSL_SESSION **session)
 {
-    *name = identity;
-    *name_size = sizeof identity;
-    *session = session_from_key(ssl);
+    Tls *tls = SSL_get_app_data(ssl);
+    tls->offered = key_name(tls->key);
+    *name = (const unsigned char *)tls->offered.text;
+    *name_size = strlen(tls->offered.text);
+    *session = session_from_key(ssl, tls->key);
     return *session != NULL;
 }
 
+// An unknown name is tried with the first key, so that both ends learn that the key is wrong.
 static int find_key(SSL *ssl, const unsigned char *name, size_t name_size, SSL_SESSION **session)
 {
-    bool known = name_size == sizeof identity && memcmp(name, identity, name_size) == 0;
-    *session = known ? session_from_key(ssl) : NULL;
+    const Tls *tls = SSL_get_app_data(ssl);
+    *session = session_from_key(ssl, key_choose(tls->key, (Bytes){name, name_size}));
     return 1;
 }
 
@@ -125,7 +127,7 @@ Tls *tls_new(Socket *socket, const Key *key, bool dialed, GError **error)
         return NULL;
     }
     Tls *tls = g_new0(Tls, 1);
-    *tls = (Tls){ssl, socket, key};
+    *tls = (Tls){ssl, socket, .key = key};
     BIO_set_data(bio, socket);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);

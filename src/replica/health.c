@@ -90,6 +90,7 @@ static void review_serving(Replica *replica, BrickNumber brick, LinkHealth link,
                brick_set_size(well_others(replica, brick)) >=
                    MAX(config->confirms, majority_of(config->bricks))) {
         drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP, "it cannot keep up");
+        member->was_too_slow = true;
     }
 }
 

@@ -71,7 +71,7 @@ void drop_members(Replica *replica, BrickSet bricks, MemberState state, const ch
         g_free(member->reason);
         member->lag_mark = replica->positions.committed;
         member->probed_at = NEVER;
-        member->has_late_read = false;
+        member->has_late_read = member->was_too_slow = false;
         member->state = state;
         member->reason = g_strdup(reason);
         if (leaving & brick_bit(brick))

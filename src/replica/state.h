@@ -44,7 +44,8 @@ typedef struct Member {
     BlockNumber lag_mark; // it keeps up, or has caught up, once it holds this
     Nanos lag_since;
     bool has_late_read;
-    Space own_space; // these two are of when it left service: its own, and that of the rest
+    bool was_too_slow; // when it last left service
+    Space own_space;   // these two are of when it left service: its own, and that of the rest
     Space others_space;
     uint64_t bytes_sent;
 } Member;

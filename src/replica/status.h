@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replica/config.h"
-#include "wire/heal.h"
+#include "wire/message.h"
 
 typedef enum MemberState {
     MEMBER_IN_SERVICE,
@@ -19,6 +19,9 @@ typedef struct MemberStatus {
     const char *reason; // of MEMBER_FAILED; borrowed
     unsigned rank;      // from 1; 0 when out of service
     Nanos latency;      // of a probe; 0 until measured
+    LinkHealth link;    // the mount's
+    bool has_slow_link; // far slower than another brick's
+    bool was_too_slow;  // that is why it is out of service
     BrickSet unreachable;
     BlockNumber durable;
     BlockNumber applied;

@@ -38,13 +38,15 @@ static bool chunk_is_right(Descriptor file, const Chunk *chunk, uint8_t *bytes)
     return true;
 }
 
+// A file has a link for each name in the plain tree, and its own; but a copy may have lost those.
 static bool check_file(const Survivor *survivor, const Attributes *attributes, bool *right,
                        GError **error)
 {
     g_auto(Descriptor) file = object_open_to_read(survivor->private_directory, attributes->id);
     struct stat found;
     *right = file >= 0 && fstat(file, &found) == 0 && S_ISREG(found.st_mode) &&
-             (uint64_t)found.st_size == attributes->size;
+             (uint64_t)found.st_size == attributes->size &&
+             (found.st_nlink > attributes->links || survivor->image.is_copy);
     g_autofree uint8_t *bytes = g_malloc(CHUNK_BYTES);
     g_auto(Rows) rows =
         database_select(survivor->index, SELECT_CHUNK "WHERE id = ? ORDER BY number",

@@ -2,9 +2,31 @@
 // includes the checksums of a file that has not changed, so that rot does not become the truth.
 #include "rescue/describe.h"
 
+#include "rescue/gluster.h"
+#include "rescue/xattr_reader.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
+
+// A name counts as so many bytes of data.
+#define WORK_PER_NAME (16 * KIB)
+// An interrupted import repeats no more than this.
+#define WORK_PER_COMMIT (64 * MIB)
+
+static bool note_work(Describer *describer, uint64_t work, GError **error)
+{
+    const Import *import = describer->import;
+    if (!import)
+        return true;
+    describer->work += work;
+    import->progress(import->context, describer->work,
+                     import->census.bytes + import->census.names * WORK_PER_NAME);
+    if (describer->work - describer->saved_work < WORK_PER_COMMIT)
+        return true;
+    describer->saved_work = describer->work;
+    return database_commit(describer->chunks.index, error);
+}
 
 static Timestamp timestamp_of(struct timespec time)
 {
@@ -20,12 +42,12 @@ static Attributes attributes_of(const Describer *describer, ObjectId id, const F
         .atime = timestamp_of(status->st_atim),
         .mtime = timestamp_of(status->st_mtim),
         .ctime = timestamp_of(status->st_ctim),
-        .mode = id == ROOT_ID ? S_IFDIR | 0755 : status->st_mode,
+        .mode = id == ROOT_ID && !describer->import ? S_IFDIR | 0755 : status->st_mode,
         .uid = status->st_uid,
         .gid = status->st_gid,
         .device = (uint32_t)status->st_rdev,
     };
-    if (!former->id)
+    if (!former->id || describer->import)
         return attributes;
     if (id == ROOT_ID ||
         look_of(former, describer->privileged).mode == (status->st_mode & ALLPERMS))
@@ -40,6 +62,29 @@ static Attributes attributes_of(const Describer *describer, ObjectId id, const F
     return attributes;
 }
 
+static bool put_xattr(Describer *describer, Attributes *attributes, const char *name, Bytes value,
+                      GError **error)
+{
+    attributes->has_xattrs = true;
+    return database_run(describer->chunks.index, "INSERT OR REPLACE INTO xattrs VALUES (?, ?, ?)",
+                        VALUES(number_value(attributes->id), name_value(name), bytes_value(value)),
+                        error);
+}
+
+typedef struct XattrTaker {
+    Describer *describer;
+    Attributes *attributes;
+} XattrTaker;
+
+static bool take_xattr(void *context, const char *name, Bytes value, GError **error)
+{
+    const XattrTaker *taker = context;
+    if (!taker->describer->import->census.is_gluster || !gluster_owns_xattr(name))
+        return put_xattr(taker->describer, taker->attributes, name, value, error);
+    gluster_take_times(name, value, taker->attributes);
+    return true;
+}
+
 static bool copy_xattrs(Describer *describer, ObjectId from, Attributes *attributes, GError **error)
 {
     if (!from)
@@ -48,11 +93,7 @@ static bool copy_xattrs(Describer *describer, ObjectId from, Attributes *attribu
         database_select(describer->former, "SELECT name, value FROM xattrs WHERE id = ?",
                         VALUES(number_value(from)));
     for (EntryName name; rows_next(&rows) && rows_name(&rows, 0, &name);) {
-        attributes->has_xattrs = true;
-        if (!database_run(describer->chunks.index, "INSERT OR REPLACE INTO xattrs VALUES (?, ?, ?)",
-                          VALUES(number_value(attributes->id), name_value(name.text),
-                                 bytes_value(rows_bytes(&rows, 1))),
-                          error))
+        if (!put_xattr(describer, attributes, name.text, rows_bytes(&rows, 1), error))
             return false;
     }
     return true;
@@ -65,7 +106,10 @@ static bool put_chunk(Describer *describer, Chunk chunk, Attributes *file, GErro
     chunk.wanted_in_row = 0;
     file->allocated += page_set_bytes(chunk.pages);
     file->sparse |= (chunk.pages & ~chunk_pages(chunk.number, (Range){0, file->size})) != 0;
-    return chunks_put(&describer->chunks, &chunk, error);
+    if (chunk.wanted && describer->import)
+        return fail(error, EIO, "cannot be read; check the disk");
+    return chunks_put(&describer->chunks, &chunk, error) &&
+           note_work(describer, page_set_bytes(chunk.pages), error);
 }
 
 static bool is_unchanged(const Attributes *file, const Attributes *former)
@@ -161,7 +205,10 @@ bool describe_object(Describer *describer, ObjectId id, const Found *found, Attr
                      GError **error)
 {
     *attributes = attributes_of(describer, id, found);
-    return copy_xattrs(describer, found->former.id, attributes, error) &&
+    return (describer->import ? for_each_xattr(found->parent, found->name, take_xattr,
+                                               &(XattrTaker){describer, attributes}, error)
+                              : copy_xattrs(describer, found->former.id, attributes, error)) &&
+           note_work(describer, WORK_PER_NAME, error) &&
            (!S_ISREG(attributes->mode) || describe_file(describer, found, attributes, error)) &&
            (!S_ISLNK(attributes->mode) || describe_symlink(describer, found, attributes, error));
 }

@@ -4,12 +4,18 @@
 #include "brick/disk/chunks.h"
 #include "brick/disk/index.h"
 #include "brick/disk/objects.h"
+#include "rescue/import.h"
 
 typedef struct Describer {
     Chunks chunks;     // of the index that is being made
     Position position; // for every row
     Database *former;  // or NULL. It may fail at any read, and is then done without
     bool privileged;   // the files were made by a brick that could give them owners
+
+    // With an import the files are the truth, and `former` only spares reading them.
+    const Import *import;
+    uint64_t work; // done so far
+    uint64_t saved_work;
 } Describer;
 
 // A file, and what the former index has for it; `former.id` is 0 for nothing.

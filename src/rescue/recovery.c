@@ -2,7 +2,7 @@
 // are doubted, so that the first mount needs all of them and none can start a history of its own.
 //
 // Each brick is marked first, and then its store is finished, its journal replaced by one with a
-// single stream, and its identity rewritten. Only then does the mark go.
+// single stream, and its identity rewritten. Only when all are that far do the marks go.
 #include "rescue/recovery.h"
 
 #include "brick/disk/directory.h"
@@ -33,6 +33,12 @@ static bool are_one_directory(const Survivor *one, const Survivor *other)
            a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+static bool are_of_one_recovery(const Survivor *done, const Survivor *undone)
+{
+    return done->was_interrupted && undone->was_interrupted &&
+           uuid_equal(&done->identity.former_volume, &undone->identity.volume);
+}
+
 static bool check_pair(const Survivor *one, const Survivor *other, GError **error)
 {
     bool are_known = survivor_has_identity(one) && survivor_has_identity(other);
@@ -46,6 +52,7 @@ static bool check_pair(const Survivor *one, const Survivor *other, GError **erro
                     "name it alone",
                     survivor_has_identity(one) ? other->path : one->path);
     return uuid_equal(&one->identity.volume, &other->identity.volume) ||
+           are_of_one_recovery(one, other) || are_of_one_recovery(other, one) ||
            fail(error, EINVAL, "%s and %s are bricks of different volumes; name only those of one",
                 one->path, other->path);
 }
@@ -93,14 +100,22 @@ static unsigned worth_of(const Survivor *survivor)
 static bool is_better(const Step *step, const Step *than)
 {
     unsigned worth = worth_of(step->survivor);
-    return worth != worth_of(than->survivor) ? worth > worth_of(than->survivor)
-                                             : !position_within(step->position, than->position);
+    if (worth != worth_of(than->survivor))
+        return worth > worth_of(than->survivor);
+    // An index has the checksums that tell rot, and all that a plain tree does not show.
+    return position_equal(step->position, than->position)
+               ? than->survivor->index_problem && !step->survivor->index_problem
+               : !position_within(step->position, than->position);
 }
 
-// A stream that has no blocks changes nothing.
-static bool has_later_changes(const Step *step, Position than)
+// A stream that has no blocks changes nothing. A brick that a recovery has dealt with has been
+// judged already.
+static bool may_have_later_changes(const Step *step, Position than)
 {
-    const Ledger *ledger = &step->survivor->image.ledger;
+    const Survivor *survivor = step->survivor;
+    const Ledger *ledger = &survivor->image.ledger;
+    if (survivor->index_problem && ledger->stream_count == 0)
+        return !survivor->was_interrupted;
     for (unsigned i = 0; i < ledger->stream_count; i++) {
         Position committed = {ledger->streams[i].id, ledger->streams[i].committed};
         if (committed.block > 0 && !position_within(committed, than))
@@ -127,7 +142,7 @@ static bool choose_treatments(Recovery *recovery, GError **error)
         if (step == leader)
             continue;
         if (worth_of(step->survivor) < worth_of(leader->survivor) &&
-            has_later_changes(step, leader->position))
+            may_have_later_changes(step, leader->position))
             return fail(error, EINVAL,
                         "brick %s is damaged or half healed, but may have later changes than %s; "
                         "compare their files, and name only the one to keep",
@@ -139,21 +154,13 @@ static bool choose_treatments(Recovery *recovery, GError **error)
     return true;
 }
 
-static Uuid new_uuid(void)
-{
-    Uuid uuid = {0};
-    g_autofree char *text = g_uuid_string_random();
-    g_strlcpy(uuid.text, text, sizeof uuid.text);
-    return uuid;
-}
-
 // Each keeps its number if it can.
 static void choose_identities(Recovery *recovery)
 {
     Members members = {0};
     FOR_EACH_STEP (step, recovery) {
         const Identity *old = &step->survivor->identity;
-        step->identity.id = survivor_has_identity(step->survivor) ? old->id : new_uuid();
+        step->identity.id = survivor_has_identity(step->survivor) ? old->id : uuid_random();
         if (old->number >= 1 && old->number <= MAX_BRICKS && !*members.ids[old->number - 1].text)
             members.ids[old->number - 1] = old->id;
     }
@@ -161,7 +168,7 @@ static void choose_identities(Recovery *recovery)
         if (!members_find(&members, &step->identity.id))
             members.ids[brick_set_next(~members_numbers(&members), 0) - 1] = step->identity.id;
     }
-    Uuid volume = new_uuid();
+    Uuid volume = uuid_random();
     FOR_EACH_STEP (step, recovery) {
         Uuid id = step->identity.id;
         step->identity =
@@ -243,14 +250,17 @@ static bool start_anew(const Recovery *recovery, const Step *step, GError **erro
 {
     Survivor *survivor = step->survivor;
     Ledger ledger = ledger_for(recovery, step);
-    if ((step->treatment == TREATMENT_REBUILD &&
-         !index_discard(survivor->private_directory, error)) ||
-        !journal_restart(survivor->path, &ledger, error) ||
-        !directory_rewrite_identity(survivor->path, &step->identity, error))
-        return false;
+    return (step->treatment != TREATMENT_REBUILD ||
+            index_discard(survivor->private_directory, error)) &&
+           journal_restart(survivor->path, &ledger, error) &&
+           directory_rewrite_identity(survivor->path, &step->identity, error);
+}
+
+static bool unmark(const Survivor *survivor, GError **error)
+{
     return (remove_tree(survivor->private_directory, RECOVERING_NAME) &&
             fsync(survivor->private_directory) == 0) ||
-           fail_errno(error, "cannot remove " RECOVERING_NAME);
+           fail_errno(error, "cannot remove " RECOVERING_NAME " in brick %s", survivor->path);
 }
 
 bool recovery_perform(Recovery *recovery, GError **error)
@@ -270,6 +280,10 @@ bool recovery_perform(Recovery *recovery, GError **error)
     FOR_EACH_STEP (step, recovery) {
         if (!start_anew(recovery, step, error))
             return fail_at(step->survivor, error);
+    }
+    FOR_EACH_STEP (step, recovery) {
+        if (!unmark(step->survivor, error))
+            return false;
     }
     return true;
 }

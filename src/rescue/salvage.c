@@ -102,11 +102,20 @@ static bool add_entry(Walk *walk, Pending *directory, const char *name, Attribut
            index_put_object(index, child, link.changed, error);
 }
 
+// A salvage has every file seen to in any case.
+static bool note_look(Walk *walk, const Attributes *attributes, const Found *found, GError **error)
+{
+    Look wanted = look_of(attributes, walk->describer.privileged);
+    return !walk->describer.import || look_is_same(wanted, look_found(&found->status, wanted)) ||
+           conform_note_object(walk->places.index, attributes->id, 0, 0, error);
+}
+
 static bool add_directory(Walk *walk, Pending *directory, Found *found, GError **error)
 {
     found->former = former_object(walk, former_child(walk, directory, found->name), S_IFDIR);
     Pending child = {.former_id = found->former.id};
     if (!describe_object(&walk->describer, walk->next_id++, found, &child.attributes, error) ||
+        !note_look(walk, &child.attributes, found, error) ||
         !add_entry(walk, directory, found->name, &child.attributes, error))
         return false;
     child.attributes.parent = directory->attributes.id;
@@ -122,7 +131,8 @@ static bool add_file(Walk *walk, Pending *directory, Found *found, GError **erro
     ObjectId former_id = inode ? inode->id : former_child(walk, directory, found->name);
     if (!inode) {
         inode = add_inode(walk, &found->status, walk->next_id++);
-        if (!objects_take_back(walk->places.objects, inode->id, found->parent, found->name))
+        if (type_is_shown(found->status.st_mode & S_IFMT) &&
+            !objects_take_back(walk->places.objects, inode->id, found->parent, found->name))
             return fail_errno(error, "cannot be linked");
     }
     Attributes attributes;
@@ -133,13 +143,20 @@ static bool add_file(Walk *walk, Pending *directory, Found *found, GError **erro
     inode->is_indexed = true;
     if (found->former.id && former_id != inode->id)
         g_hash_table_add(walk->superseded, g_memdup2(&former_id, sizeof former_id));
-    return described && add_entry(walk, directory, found->name, &attributes, error);
+    Link link = link_at(directory->attributes.id, found->name);
+    return described &&
+           (type_is_shown(found->status.st_mode & S_IFMT)
+                ? note_look(walk, &attributes, found, error)
+                : conform_note_name(walk->places.index, &link, error)) &&
+           add_entry(walk, directory, found->name, &attributes, error);
 }
 
 static bool add_name(Walk *walk, Pending *directory, const char *name, GError **error)
 {
     Link link = link_at(directory->attributes.id, name);
-    if (link.directory == ROOT_ID && g_str_equal(name, PRIVATE_NAME))
+    const Import *import = walk->describer.import;
+    if (link.directory == ROOT_ID &&
+        (import ? census_leaves_out(&import->census, name) : g_str_equal(name, PRIVATE_NAME)))
         return true;
     Found found = {places_holder(&walk->places, &link), .name = name};
     bool added = fstatat(found.parent, name, &found.status, AT_SYMLINK_NOFOLLOW) != 0
@@ -147,7 +164,7 @@ static bool add_name(Walk *walk, Pending *directory, const char *name, GError **
                      : (S_ISDIR(found.status.st_mode) ? add_directory : add_file)(walk, directory,
                                                                                   &found, error);
     if (!added)
-        g_prefix_error(error, "\"%s\" in its plain tree: ", name);
+        g_prefix_error(error, "\"%s\" in its tree: ", name);
     return added;
 }
 
@@ -192,7 +209,8 @@ static bool list_directory(Walk *walk, Pending *directory, GError **error)
     }
     if (!listing || errno != 0)
         return fail_errno(error, "cannot list a directory of its plain tree");
-    return add_former_devices(walk, directory, error) && put_directory(walk, directory, error);
+    return (walk->describer.import || add_former_devices(walk, directory, error)) &&
+           put_directory(walk, directory, error);
 }
 
 static bool list_pending(Walk *walk, GError **error)
@@ -232,10 +250,11 @@ static bool shelter_nameless_files(Walk *walk, GError **error)
 
 static bool walk_tree(Walk *walk, GError **error)
 {
-    Found found = {.former = former_object(walk, ROOT_ID, S_IFDIR)};
+    Found found = {walk->places.root, ".", .former = former_object(walk, ROOT_ID, S_IFDIR)};
     if (fstat(walk->places.root, &found.status) != 0)
         return fail_errno(error, "cannot read the directory");
-    walk->describer.privileged = found.status.st_uid == 0;
+    walk->describer.privileged =
+        walk->describer.import ? look_is_privileged() : found.status.st_uid == 0;
     Pending root = {.former_id = found.former.id};
     if (!describe_object(&walk->describer, ROOT_ID, &found, &root.attributes, error))
         return false;
@@ -243,7 +262,8 @@ static bool walk_tree(Walk *walk, GError **error)
     root.attributes.links = 2;
     walk->salvage->objects++;
     return list_directory(walk, &root, error) && list_pending(walk, error) &&
-           shelter_nameless_files(walk, error) &&
+           (walk->describer.import ? conform_note_object(walk->places.index, ROOT_ID, 0, 0, error)
+                                   : shelter_nameless_files(walk, error)) &&
            (walk->salvage->nameless_files == 0 ||
             (add_name(walk, &root, walk->salvage->shelter, error) &&
              put_directory(walk, &root, error) && list_pending(walk, error)));
@@ -260,13 +280,14 @@ static bool fill_index(Walk *walk, StreamId last_stream, GError **error)
     walk->next_id = position.stream << ID_COUNTER_BITS | 1;
     return walk_tree(walk, error) && index_raise_highest(index, walk->next_id, error) &&
            removals_restart(index, position, error) &&
-           conform_add_chores(index, CHORE_EVERYTHING | CHORE_STRAYS, error) &&
+           conform_add_chores(index, CHORE_STRAYS | (walk->describer.import ? 0 : CHORE_EVERYTHING),
+                              error) &&
            (syncfs(walk->places.root) == 0 || fail_errno(error, "cannot sync its files")) &&
            index_commit(index, position, error);
 }
 
-bool salvage_index(const char *brick_path, Database *former, StreamId last_stream, Salvage *salvage,
-                   GError **error)
+static bool make_index(const char *brick_path, const Import *import, Database *former,
+                       StreamId last_stream, Salvage *salvage, GError **error)
 {
     *salvage = (Salvage){0};
     g_auto(Descriptor) root = open_brick(brick_path);
@@ -277,7 +298,7 @@ bool salvage_index(const char *brick_path, Database *former, StreamId last_strea
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     Walk walk = {
-        .describer.former = former,
+        .describer = {.former = former, .import = import},
         .places = {brick_path, root, private_directory, .objects = objects_open(private_directory),
                    .displaced = displaced},
         .salvage = salvage,
@@ -295,4 +316,15 @@ bool salvage_index(const char *brick_path, Database *former, StreamId last_strea
     database_close(walk.places.index);
     database_close(former);
     return filled && index_switch_to_new(private_directory, error);
+}
+
+bool salvage_index(const char *brick_path, Database *former, StreamId last_stream, Salvage *salvage,
+                   GError **error)
+{
+    return make_index(brick_path, NULL, former, last_stream, salvage, error);
+}
+
+bool import_index(const Import *import, Database *former, GError **error)
+{
+    return make_index(import->path, import, former, 0, &(Salvage){0}, error);
 }

@@ -1,7 +1,9 @@
-// Making a brick's index anew from its plain tree. No file is copied.
+// Making an index from a tree of files: a brick's plain tree, or one that is imported. No file is
+// copied.
 #pragma once
 
 #include "brick/disk/database.h"
+#include "rescue/import.h"
 
 typedef struct Salvage {
     Position position; // of the new index: the first block of a stream that nothing has used
@@ -17,3 +19,6 @@ typedef struct Salvage {
 // xattrs, device nodes, set-id bits, owners and checksums. It is closed, whatever the outcome.
 bool salvage_index(const char *brick_path, Database *former, StreamId last_stream, Salvage *salvage,
                    GError **error);
+// The same, for an import. `former` is what an interrupted one had, or NULL. The checkpoint touches
+// only files that a plain tree would show otherwise.
+bool import_index(const Import *import, Database *former, GError **error);

@@ -10,11 +10,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-static bool has_part(const Survivor *survivor, const char *name)
-{
-    return fstatat(survivor->private_directory, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
 static bool open_directories(Survivor *survivor, GError **error)
 {
     g_auto(Descriptor) root = open_brick(survivor->path);
@@ -59,7 +54,7 @@ static bool read_index(Survivor *survivor, GError **error)
 
 static bool read_parts(Survivor *survivor, GError **error)
 {
-    survivor->was_interrupted = has_part(survivor, RECOVERING_NAME);
+    survivor->was_interrupted = has_name(survivor->private_directory, RECOVERING_NAME);
     if (!read_index(survivor, error))
         return false;
     survivor->journal = journal_open_to_read(survivor->path, &survivor->image, error);

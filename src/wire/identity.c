@@ -1,5 +1,13 @@
 #include "wire/identity.h"
 
+Uuid uuid_random(void)
+{
+    Uuid uuid = {0};
+    g_autofree char *text = g_uuid_string_random();
+    g_strlcpy(uuid.text, text, sizeof uuid.text);
+    return uuid;
+}
+
 BrickSet members_numbers(const Members *members)
 {
     BrickSet numbers = 0;

@@ -46,6 +46,8 @@ typedef struct Probe {
     uint64_t inode;
 } Probe;
 
+Uuid uuid_random(void); // the core never calls this
+
 static inline bool uuid_equal(const Uuid *a, const Uuid *b)
 {
     return strcmp(a->text, b->text) == 0;

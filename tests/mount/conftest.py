@@ -52,6 +52,7 @@ class Session:
         machine.adopt_orphans()
         self.watchdog = machine.Watchdog(self.top, DEADLINE_SECONDS)
         os.environ.update({machine.MARK: str(self.top), "LC_ALL": "C",
+                           "LIBMOUNT_UTAB": str(self.top / "utab"),
                            "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"})
         signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"over {DEADLINE_SECONDS} s"))
 
@@ -92,6 +93,7 @@ def scratch(request, session):
             unavailable(f"needs {tool}")
     directory = Path(tempfile.mkdtemp(prefix="", dir=session.top))
     directory.chmod(0o755)
+    os.environ["MWFS_KNOWN_BRICKS"] = str(directory / "known-bricks")
     with session.watchdog.armed():
         yield directory
         machine.clean_up(session.top, directory)
@@ -208,4 +210,5 @@ def ordinary_user(scratch, cover):
     os.chown(home, NOBODY, NOBODY)
     return Programs(tools, prefix=(
         "setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
-        "env", "--chdir=/", "--unset=XDG_DATA_HOME", "--unset=XDG_RUNTIME_DIR", f"HOME={home}"))
+        "env", "--chdir=/", "--unset=XDG_DATA_HOME", "--unset=XDG_RUNTIME_DIR",
+        "--unset=MWFS_KNOWN_BRICKS", f"HOME={home}"))

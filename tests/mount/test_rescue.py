@@ -180,3 +180,45 @@ def test_recover_refuses_what_is_not_a_set_of_survivors(volume, scratch):
         assert_refused(mwfsctl("recover", "--force", *paths), 1, paths[-1], words)
     assert_refused(mwfsctl("recover", "--force"), 2, "DIRECTORY")
     assert [damage.fingerprint(brick) for brick in volume.bricks] == before
+
+
+def test_of_two_damaged_survivors_the_one_with_checksums_leads(new_volume):
+    volume = new_volume(bricks=2).mount()
+    expected = fill_and_unmount(volume)
+    rotten, other = volume.bricks
+    damage.spoil_index(rotten)
+    damage.flip_byte(rotten.path / "link", 5000)
+    damage.spoil_journal(other)
+    recover(volume, rotten, other)
+    assert_serves(volume, expected)
+
+
+def test_a_survivor_whose_age_is_unknown_is_not_overwritten(volume):
+    fill_and_unmount(volume)
+    unknown, sound, _ = volume.bricks
+    damage.spoil_index(unknown)
+    damage.remove_journal(unknown)
+    result = mwfsctl("recover", "--force", unknown.path, sound.path)
+    assert result.returncode == 1 and "may have later changes" in result.stderr
+
+
+@pytest.mark.needs_root
+@pytest.mark.parametrize("blocked", [0, 1])
+def test_a_recovery_of_two_that_stops_half_way_can_be_repeated(volume, blocked):
+    expected = fill_and_unmount(volume)
+    bricks = volume.bricks[:2]
+    damage.spoil_index(bricks[0])
+    identity = damage.private(bricks[blocked], "identity")
+    run("chattr", "+i", identity)
+    cut_short = mwfsctl("recover", "--force", *(brick.path for brick in bricks))
+    run("chattr", "-i", identity)
+    assert cut_short.returncode == 1
+    recover(volume, *bricks)
+    assert_serves(volume, expected)
+
+
+def test_inspect_names_a_file_that_has_left_the_plain_tree(volume):
+    fill_and_unmount(volume)
+    (volume.bricks[0].path / "sparse").unlink()
+    result = mwfsctl("inspect", volume.bricks[0].path)
+    assert result.returncode == 1 and "/sparse" in result.stdout

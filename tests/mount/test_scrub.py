@@ -77,6 +77,12 @@ def test_each_kind_of_damage_is_named_and_mended(volume):
     volume.assert_bricks_show(expected)
 
 
+def test_a_brick_that_loses_all_its_objects_while_in_use_gets_them_back(volume):
+    shutil.rmtree(damage.private(volume.bricks[0], "objects"))
+    assert "brick 1: repaired the contents of /large" in scrub(volume)
+    volume.verify()
+
+
 def test_copies_that_are_bad_in_different_places_mend_each_other(volume):
     for number, brick in enumerate(volume.bricks):
         damage.flip_byte(brick.path / "large", number * MIB)

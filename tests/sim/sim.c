@@ -159,10 +159,18 @@ Syscall *sim_call(Sim *sim, Call call)
 }
 
 // Orphans wait for room in the commit buffer, so the sync may not cover them all.
+// Orphans are not destroyed while a change of members holds up the stream.
+static bool has_nothing_to_send(const Fs *fs)
+{
+    FsStatus status = fs_status(fs);
+    return status.buffered_bytes == 0 && status.replica.change != CHANGE_DRAINING &&
+           status.replica.change != CHANGE_SWITCHING;
+}
+
 void sim_check_stores(Sim *sim)
 {
     sim_call(sim, (Call){CALL_SYNC, .id = ROOT_ID});
-    SIM_RUN_UNTIL(sim, fs_status(sim->kernel->mount->fs).buffered_bytes == 0);
+    SIM_RUN_UNTIL(sim, has_nothing_to_send(sim->kernel->mount->fs));
     compare_stores(sim);
 }
 

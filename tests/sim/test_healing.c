@@ -51,6 +51,27 @@ START_TEST(a_bad_page_is_read_from_another_brick_and_mended)
 }
 END_TEST
 
+START_TEST(a_heal_that_meets_rot_waits_a_while_for_a_brick_that_is_away)
+{
+    ClusterConfig config = scene_config();
+    config.disk.retained_blocks = 0;
+    scene_begin(config);
+    ObjectId file = scene_settled_file("a");
+    stop(2);
+    write_for(file, 4 * SECOND);
+    sim_call(sim, (Call){CALL_SYNC, .id = ROOT_ID});
+    sim_run_for(sim, 10 * SECOND);
+    stop(3);
+    while (fake_disk_is_sound(disk_of(1)))
+        fake_disk_rot(disk_of(1));
+    start(2);
+    sim_run_for(sim, 5 * SECOND);
+    ck_assert_int_eq(member_status(2).state, MEMBER_HEALING);
+    start(3);
+    SIM_RUN_UNTIL(sim, is_well(1) && is_well(2));
+}
+END_TEST
+
 START_TEST(bricks_heal_each_other_with_no_mount)
 {
     ClusterConfig config = scene_config();
@@ -176,6 +197,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, scene_end);
     tcase_add_test(tests, a_bad_page_is_read_from_another_brick_and_mended);
     tcase_add_loop_test(tests, bricks_heal_each_other_with_no_mount, 0, 2);
+    tcase_add_test(tests, a_heal_that_meets_rot_waits_a_while_for_a_brick_that_is_away);
     tcase_add_test(tests, a_heal_keeps_to_its_rate);
     tcase_add_loop_test(tests, the_mount_notices_a_brick_that_has_gone_back_unseen, 0, 2);
     tcase_add_test(tests, an_old_copy_does_not_make_a_majority);

@@ -106,9 +106,11 @@ START_TEST(the_manual_names_each_json_field)
     g_autofree char *section = part_of(manual, "\n.Sh JSON OUTPUT\n", "\n.Sh ");
     Options options = options_default();
     ck_assert(options_resolve(&options, 3, NULL));
-    Report report = {.options = &options,
-                     .change.number = 1,
-                     .status.replica = {.numbers = 1, .members = {{.state = MEMBER_HEALING}}}};
+    Report report = {
+        .options = &options,
+        .change.number = 1,
+        .status.replica = {.numbers = 1,
+                           .members = {{.state = MEMBER_HEALING, .link.remote = true}}}};
     g_autoptr(json_t) status = report_to_json(&report);
     g_autoptr(json_t) plan = plan_to_json(&options);
     assert_has_keys(section, status);

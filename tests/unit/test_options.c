@@ -157,7 +157,6 @@ static const struct {
     {"block-size=4095", "*from 4K to 4M"},
     {"multi-write-size=4097K", "multi-write-size=4097K*from 4K to 4M"},
     {"ro=0", "ro=0: this option takes no value; write just ro"},
-    {"rw,user_id=0,remount", "remount is not supported*mwfsctl unmount*"},
     {"confirms=4", "confirms=4 is more than the number of bricks, 3; *"},
     {"min-confirms=4", "min-confirms=4 is more than the number of bricks, 3; *"},
     {"multi-write=4", "multi-write=4 is more than the number of bricks, 3; *"},

@@ -93,7 +93,7 @@ START_TEST(the_json_keeps_its_names)
                 "{'number':1,'address':'/a','state':'in-service','reason':null,'rank':2,"
                 "'latency_seconds':0.0015,'durable':39,'applied':38,'sent_bytes':1048576,"
                 "'unreachable':[],'heal':null,'healed_bytes':0,'wanted_bytes':0,'doubted':false,"
-                "'sole':false}");
+                "'sole':false,'link':null,'slow':null}");
     json_object_del(status, "bricks");
     json_object_del(status, "pid");
     json_object_del(status, "version");
@@ -115,7 +115,7 @@ START_TEST(the_text_has_a_verdict_then_fill_options_and_bricks)
 {
     Report report = healthy_report();
     assert_text(&report, "/mnt/x: healthy, 3 of 3 bricks in service\n"
-                         "  window         512K of 1M\n"
+                         "  unconfirmed    512K of 1M\n"
                          "  commit buffer  1.5M of 64M\n"
                          "  waiting calls  5\n"
                          "  blocks         40 sent, 39 confirmed, 38 committed\n"
@@ -124,10 +124,32 @@ START_TEST(the_text_has_a_verdict_then_fill_options_and_bricks)
                          "  volume         v-1, stream 4, pid *\n"
                          "  options        window=1M * confirms=2 *heal-rate=0\n"
                          "\n"
-                         "  BRICK  STATE       RANK  LATENCY  LAG  SENT  ADDRESS\n"
-                         "  1      in-service  2     1.5ms    0    1M    /a\n"
-                         "  2      in-service  1     250us    8    0     /b\n"
-                         "  3      in-service  3     -        1    0     /c\n");
+                         "  BRICK  STATE       RANK  LATENCY  LAG  SENT  LINK  ADDRESS\n"
+                         "  1      in-service  2     1.5ms    0    1M    -     /a\n"
+                         "  2      in-service  1     250us    8    0     -     /b\n"
+                         "  3      in-service  3     -        1    0     -     /c\n");
+}
+END_TEST
+
+static const struct {
+    MemberStatus member;
+    const char *pattern;
+} slow_bricks[] = {
+    {{.applied = 1000, .link = {.remote = true, .bytes_per_second = MIB}, .has_slow_link = true},
+     "*  1M/s  /b*Brick 2 is the slow one: the mount's link*priority 1*"},
+    {{.durable = 1000, .applied = 100}, "*Brick 2 is the slow one: its disk is behind*"},
+    {{.durable = 100, .applied = 100}, "*Brick 2 is the slow one: its disk, or its link*"},
+    {{.state = MEMBER_CATCHING_UP, .was_too_slow = true}, "*Brick 2 is the slow one*"},
+    {{.durable = 1000, .applied = 950}, "*  /c\n"},
+};
+
+START_TEST(the_slow_brick_is_named)
+{
+    Report report = healthy_report();
+    ReplicaStatus *replica = &report.status.replica;
+    replica->committed = replica->members[0].applied = replica->members[2].applied = 1000;
+    replica->members[1] = slow_bricks[_i].member;
+    assert_text(&report, slow_bricks[_i].pattern);
 }
 END_TEST
 
@@ -287,6 +309,7 @@ END_TEST
 
 void add_tests(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_slow_brick_is_named, 0, G_N_ELEMENTS(slow_bricks));
     tcase_add_test(tests, the_json_keeps_its_names);
     tcase_add_test(tests, a_broken_pair_is_named_once);
     tcase_add_test(tests, the_text_has_a_verdict_then_fill_options_and_bricks);

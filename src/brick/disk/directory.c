@@ -87,7 +87,8 @@ static bool check_empty(Descriptor root, GError **why)
             continue;
         g_autofree char *shown = printable_text(name);
         return fail(why, ENOTEMPTY,
-                    "holds other files (such as \"%s\") and is not a brick; use an empty directory",
+                    "holds other files (such as \"%s\") and is not a brick; use an empty "
+                    "directory, or see `mwfsctl import` and `mwfsctl seed`",
                     shown);
     }
     return errno == 0 || directory_explain_unopened(errno, why);
@@ -107,8 +108,12 @@ static Finding examine_private(Descriptor private_directory, Identity *identity,
 {
     if (!check_writable(private_directory, why))
         return FOUND_UNUSABLE;
-    if (fstatat(private_directory, RECOVERING_NAME, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0) {
+    if (has_name(private_directory, RECOVERING_NAME)) {
         fail(why, EUCLEAN, "has not been recovered to the end; run `mwfsctl recover` on it again");
+        return FOUND_UNUSABLE;
+    }
+    if (has_name(private_directory, IMPORTING_NAME)) {
+        fail(why, EUCLEAN, "has not been imported to the end; run `mwfsctl import` on it again");
         return FOUND_UNUSABLE;
     }
     g_autoptr(GError) unread = NULL;
@@ -179,9 +184,7 @@ static Descriptor make_directory(Descriptor parent, const char *name)
 
 static bool make_directories(Descriptor root, Descriptor private_directory)
 {
-    struct stat status;
-    if (fstatat(root, LOST_FOUND_NAME, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-        mkdirat(private_directory, DISPLACED_NAME, 0700) != 0)
+    if (has_name(root, LOST_FOUND_NAME) && mkdirat(private_directory, DISPLACED_NAME, 0700) != 0)
         return false;
     g_auto(Descriptor) journal = make_directory(private_directory, JOURNAL_NAME);
     g_autoptr(Segment) first =
@@ -189,11 +192,24 @@ static bool make_directories(Descriptor root, Descriptor private_directory)
     return first && mkdirat(private_directory, OBJECTS_NAME, 0700) == 0;
 }
 
+// A seed stays, and the private directory with it.
+static bool remove_private_directory(Descriptor root)
+{
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    if (private_directory < 0 || !has_name(private_directory, SEED_NAME))
+        return remove_tree(root, PRIVATE_NAME);
+    g_autoptr(Listing) listing = listing_open(private_directory);
+    for (const char *name; listing && (name = listing_next(listing));)
+        if (!g_str_equal(name, SEED_NAME) && !remove_tree(private_directory, name))
+            return false;
+    return listing && errno == 0;
+}
+
 static bool make_parts(const char *path, Descriptor root, const Identity *identity, GError **error)
 {
-    if (!remove_tree(root, PRIVATE_NAME) || fchmod(root, 0700) != 0)
+    if (!remove_private_directory(root) || fchmod(root, 0700) != 0)
         return fail_errno(error, "cannot prepare the directory");
-    g_auto(Descriptor) private_directory = make_directory(root, PRIVATE_NAME);
+    g_auto(Descriptor) private_directory = open_or_make_directory(root, PRIVATE_NAME);
     if (private_directory < 0 || !make_directories(root, private_directory))
         return fail_errno(error, "cannot make " PRIVATE_NAME);
     if (!index_create(path, error))
@@ -210,7 +226,7 @@ static void remove_parts(Descriptor root)
         return;
     if (unlinkat(private_directory, IDENTITY_NAME, 0) == 0 ? fsync(private_directory) == 0
                                                            : errno == ENOENT)
-        remove_tree(root, PRIVATE_NAME);
+        remove_private_directory(root);
 }
 
 bool directory_format(const char *path, const Identity *identity, GError **error)

@@ -55,6 +55,11 @@ Descriptor open_or_make_directory(Descriptor parent, const char *name)
     return directory;
 }
 
+bool has_name(Descriptor parent, const char *name)
+{
+    return fstatat(parent, name, &(struct stat){0}, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset)
 {
     size_t done = 0;

@@ -22,6 +22,8 @@ Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode
 Descriptor open_directory(Descriptor parent, const char *name);
 Descriptor open_or_make_directory(Descriptor parent, const char *name); // durably
 
+bool has_name(Descriptor parent, const char *name);
+
 // The number of bytes read, which is short only at the end of the file; or -1.
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
 bool write_at(Descriptor file, Bytes bytes, uint64_t offset);

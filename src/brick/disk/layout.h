@@ -15,6 +15,9 @@
 #define INDEX_NAME "index"
 #define NEW_INDEX_NAME "index-new"   // while it is being copied afresh
 #define RECOVERING_NAME "recovering" // until `mwfsctl recover` is done with the brick
+#define IMPORTING_NAME "importing"   // likewise, for `mwfsctl import`
+#define LEFT_OUT_NAME "left-out"     // what an import found that is not the volume's
+#define SEED_NAME "seed"             // files that a new brick may start from
 #define OBJECTS_NAME "objects"
 // Only where the brick's filesystem has a lost+found: the volume's own is shown in here instead.
 #define DISPLACED_NAME "displaced"

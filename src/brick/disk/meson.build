@@ -5,7 +5,7 @@ disk = declare_dependency(
     'apply.c', 'batch.c', 'change.c', 'checked_vfs.c', 'chunk.c', 'chunks.c', 'conform.c',
     'contents.c', 'database.c', 'descriptor_cache.c', 'directory.c', 'entry.c', 'files.c',
     'identity_file.c', 'index.c', 'index_file.c', 'journal.c', 'list_changes.c', 'look.c',
-    'mend.c', 'names.c', 'objects.c', 'places.c', 'query.c', 'removals.c', 'repair.c',
-    'scrub.c', 'segment.c', 'store.c', 'store_heal.c', 'survey.c', 'take_changes.c', 'tree.c',
+    'mend.c', 'names.c', 'objects.c', 'places.c', 'query.c', 'removals.c', 'repair.c', 'scrub.c',
+    'seed.c', 'segment.c', 'store.c', 'store_heal.c', 'survey.c', 'take_changes.c', 'tree.c',
     'verify.c', 'wanted.c',
     dependencies: disk_deps))

@@ -17,6 +17,7 @@
 #define STREAM_SHIFT 40
 
 struct Objects {
+    Descriptor parent; // borrowed
     Descriptor directory;
     DescriptorCache shelves;
     DescriptorCache files;
@@ -36,6 +37,7 @@ Objects *objects_open(Descriptor private_directory)
     if (directory < 0)
         return NULL;
     Objects *objects = g_new0(Objects, 1);
+    objects->parent = private_directory;
     objects->directory = directory;
     return objects;
 }
@@ -49,12 +51,25 @@ void objects_close(Objects *objects)
     g_free(objects);
 }
 
+// Someone may have removed the directory that the shelves are in.
+static bool make_shelf(Objects *objects, const char *name)
+{
+    if (mkdirat(objects->directory, name, 0700) == 0)
+        return true;
+    Descriptor anew = errno == ENOENT ? open_or_make_directory(objects->parent, OBJECTS_NAME) : -1;
+    if (anew < 0)
+        return false;
+    descriptor_close(objects->directory);
+    objects->directory = anew;
+    return mkdirat(anew, name, 0700) == 0;
+}
+
 static Descriptor open_shelf(Objects *objects, unsigned number, bool make)
 {
     char name[sizeof "ff"];
     snprintf(name, sizeof name, "%02x", number % SHELVES);
     Descriptor shelf = open_directory(objects->directory, name);
-    if (shelf < 0 && errno == ENOENT && make && mkdirat(objects->directory, name, 0700) == 0)
+    if (shelf < 0 && errno == ENOENT && make && make_shelf(objects, name))
         shelf = open_directory(objects->directory, name);
     return descriptor_cache_add(&objects->shelves, number, shelf);
 }
@@ -64,13 +79,13 @@ static unsigned shelf_of(ObjectId id)
     return (id / IDS_PER_RUN + (id >> STREAM_SHIFT)) % SHELVES;
 }
 
-static Address address_of(Objects *objects, ObjectId id, bool make_shelf)
+static Address address_of(Objects *objects, ObjectId id, bool make)
 {
     unsigned number = shelf_of(id);
     Address address = {.shelf = descriptor_cache_find(&objects->shelves, number)};
     snprintf(address.name, sizeof address.name, "%016" PRIx64, id);
     if (address.shelf < 0)
-        address.shelf = open_shelf(objects, number, make_shelf);
+        address.shelf = open_shelf(objects, number, make);
     return address;
 }
 

@@ -5,6 +5,7 @@
 
 #include "brick/disk/layout.h"
 #include "brick/disk/mend.h"
+#include "brick/disk/seed.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -138,7 +139,7 @@ bool tree_give_back(Tree *tree, ObjectId id)
                    objects_take_back(tree->places.objects, id, places_holder(&tree->places, link),
                                      link->name.text);
     }
-    return false;
+    return seed_take(&tree->places, id, links);
 }
 
 void tree_relink(Tree *tree, ObjectId id)

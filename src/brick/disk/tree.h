@@ -23,8 +23,8 @@ void tree_unlink(Tree *tree, const Link *link);
 void tree_move(Tree *tree, const Link *from, const Link *to, bool exchange);
 void tree_change_look(Tree *tree, const Attributes *attributes, Look *shown);
 
-// For a regular file that has gone from the objects: makes the tree's file the object again. False
-// if the tree has none. What is in it is not to be trusted.
+// For a regular file that has gone from the objects: makes the tree's file the object again, or
+// else the seed's. False if neither has one. What is in it is not to be trusted.
 bool tree_give_back(Tree *tree, ObjectId id);
 // After an object has been given a new file.
 void tree_relink(Tree *tree, ObjectId id);

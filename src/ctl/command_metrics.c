@@ -1,0 +1,19 @@
+#include "ctl/commands.h"
+
+#include "base/log.h"
+#include "ctl/metrics.h"
+#include "ctl/target.h"
+
+int command_metrics(Arguments *arguments)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(MountEntry) mount = target_find(arguments->path, &error);
+    g_autoptr(json_t) metrics = mount ? target_ask(mount, "metrics", &error) : NULL;
+    if (!metrics) {
+        log_error("%s", error->message);
+        return EXIT_FAILURE;
+    }
+    g_autofree char *text = metrics_to_text(metrics);
+    fputs(text, stdout);
+    return EXIT_SUCCESS;
+}
