@@ -26,6 +26,8 @@ static GArray *list_sources(const Volume *volume)
         SourceBrick source = {site->address, site->number, site->refusal};
         if (site->local && site_is_joining(site))
             source.refusal = "it is still being opened, and its disk may hang";
+        else if (site->local && site->local->holder && !source.refusal)
+            source.refusal = site->local->holder;
         if (site->number != 0 || (site->is_named && site != volume->applicant))
             g_array_append_val(sources, source);
     }

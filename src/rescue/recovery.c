@@ -77,8 +77,8 @@ static bool add_survivor(Recovery *recovery, const char *path, GError **error)
         g_prefix_error(error, "brick %s ", path);
         return false;
     }
-    FOR_EACH_STEP (step, recovery) {
-        if (!check_pair(step->survivor, survivor, error))
+    for (unsigned i = 0; i < recovery->survivors->len; i++) {
+        if (!check_pair(recovery->survivors->pdata[i], survivor, error))
             return false;
     }
     if (!check_available(survivor, error))

@@ -38,7 +38,7 @@ typedef uint32_t BrickSet;
 
 static inline BrickSet brick_bit(BrickNumber brick)
 {
-    return (BrickSet)1 << (brick - 1);
+    return brick == 0 ? 0 : (BrickSet)1 << (brick - 1);
 }
 
 static inline BrickSet brick_set_all(unsigned count)

@@ -212,11 +212,11 @@ typedef struct Fenced {
 
 typedef struct Message {
     MessageType type;
-    StreamId stream;
-    Ballot ballot;
     // For two bricks that speak through a mount: on the way there, the one that it is for; on the
     // way on, the one that it is from. Otherwise 0.
     BrickNumber relay;
+    StreamId stream;
+    Ballot ballot;
     Block *block;
     GBytes *payload;
     union {

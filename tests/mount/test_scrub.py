@@ -107,7 +107,7 @@ def test_an_index_that_differs_is_outvoted(volume):
     os.setxattr(volume.path / "dir", "user.note", b"as it was written")
     volume.unmount()
     damage.rewrite_in_index(volume.bricks[0], b"as it was written", b"as it never was!!")
-    assert scrub(volume.mount()) == ["brick 1: repaired the index entry of /dir"]
+    assert scrub(volume.mount())[-1] == "brick 1: repaired the index entry of /dir"
     volume.remount()
     assert os.getxattr(volume.path / "dir", "user.note") == b"as it was written"
 

@@ -1,10 +1,12 @@
 """A directory brick whose disk hangs, fails or is missing holds nothing up, and returns unaided."""
 
+import re
+
 import pytest
 
 from harness.disk import frozen
 from harness.remote import verify_once_healed, wait_for_states
-from harness.support import MIB, fsync_path, noise
+from harness.support import MIB, fsync_path, noise, wait_until
 
 DATA = noise(MIB)
 
@@ -29,7 +31,8 @@ def test_a_hung_disk_stops_neither_writing_nor_unmounting_nor_mounting(volume):
         lingering = volume.daemon
         assert volume.bricks[0].address in volume.mount_in_background().stderr
         write_and_sync(volume, "second")
-        assert "hang" in volume.status()["bricks"][0]["reason"]
+        wait_until(lambda: re.search("hang|still holds", volume.status()["bricks"][0]["reason"]),
+                   "status to tell why")
     assert lingering.wait() == 0
     assert list(verify_once_healed(volume)) == ["first", "second"]
 

@@ -121,8 +121,8 @@ static void fill_wanted(FakeIndex *index, Job *job)
         const WantedPage *page = g_tree_lookup(index->wanted, &sent->place);
         if (!page || sent->is_lacking)
             continue;
-        bool same_bytes =
-            sent->is_sent && memcmp(sent->bytes, bytes_of(page->bytes).data, PAGE_BYTES) == 0;
+        const void *own = g_bytes_get_data(page->bytes, NULL);
+        bool same_bytes = sent->is_sent && memcmp(sent->bytes, own, PAGE_BYTES) == 0;
         bool same_version = position_equal(sent->changed, fake_index_stamp(index, sent->place.id));
         REQUIRE(same_bytes || !same_version, "two bricks differ in object %" PRIx64,
                 sent->place.id);

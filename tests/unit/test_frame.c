@@ -191,7 +191,8 @@ START_TEST(a_frame_is_laid_out_as_documented)
         4,  0, 0, 0,                   // brick 3
         9,  0, 0, 0, 0, 0, 0, 0,       // and its verifier alone
     };
-    Message message = {MESSAGE_CONFIRM, 1, 2, .confirm = {259, {4, {7, 8, 9, 10}}}};
+    Message message = {MESSAGE_CONFIRM, .stream = 1, .ballot = 2,
+                       .confirm = {259, {4, {7, 8, 9, 10}}}};
     g_autoptr(GByteArray) stream = encode((Frame){.message = message});
     ck_assert_uint_eq(stream->len, FIELD_BYTES_AT + sizeof expected);
     ck_assert_mem_eq(stream->data + FIELD_BYTES_AT, expected, sizeof expected);

@@ -171,5 +171,6 @@ class Volume:
         self.assert_bricks_show(before)
         self.remount()
         tree.assert_same(tree.snapshot(self.path), before, tree.EVERYTHING, "after a remount")
-        assert self.status()["healthy"]
+        # Pages that were mended after the last checkpoint are checked again.
+        wait_until(lambda: self.status()["healthy"], "the volume to be healthy")
         return before

@@ -263,6 +263,7 @@ void do_rename(Bench *bench, Object *from, const char *name, Object *to, const c
 {
     Name *source = find_name(from, name);
     Name *target = find_name(to, new_name);
+    g_assert(target || !exchange);
     Object *moved = source->child;
     // A mount keeps the cookie of a name that it replaces, but a record need not.
     bool keeps_cookie = target && bench->counter % 4 > 0;
