@@ -3,10 +3,29 @@
 #include "base/log.h"
 #include "brick/disk/layout.h"
 #include "ctl/advice.h"
+#include "ctl/known_bricks.h"
+#include "ctl/mount_table.h"
 #include "ctl/progress.h"
 #include "ctl/survivor_text.h"
 #include "quantity.h"
 #include "rescue/import.h"
+
+#include <errno.h>
+
+static bool check_apart_from_mounts(const char *path, GError **error)
+{
+    g_autofree char *real = canonical_mount_point(path, NULL);
+    g_autoptr(GPtrArray) mounts = mount_table_list(0);
+    for (unsigned i = 0; real && i < mounts->len; i++) {
+        const char *mount_point = ((const MountEntry *)mounts->pdata[i])->mount_point;
+        if (path_is_within(real, mount_point))
+            return fail(error, EINVAL, "it is on the mwfs mount %s; name a directory outside that",
+                        mount_point);
+        if (path_is_within(mount_point, real))
+            return fail(error, EINVAL, "it holds the mwfs mount %s; keep them apart", mount_point);
+    }
+    return true;
+}
 
 static void on_progress(void *line, uint64_t done, uint64_t total)
 {
@@ -51,7 +70,7 @@ int command_import(Arguments *arguments)
     Import import = {path, on_progress, .context = &line};
     Uuid volume;
     process_prepare();
-    if (import_plan(&import, &error)) {
+    if (check_apart_from_mounts(path, &error) && import_plan(&import, &error)) {
         print_plan(&import);
         line = progress_begin();
         if (arguments->dry_run) {
@@ -65,6 +84,7 @@ int command_import(Arguments *arguments)
         log_error("cannot import %s: %s", path, error->message);
         return EXIT_FAILURE;
     }
+    known_bricks_add(path);
     print_outcome(&import, &volume);
     return EXIT_SUCCESS;
 }
@@ -73,7 +93,7 @@ int command_seed(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *path = g_canonicalize_filename(arguments->path, NULL);
-    if (!import_as_seed(path, &error)) {
+    if (!check_apart_from_mounts(path, &error) || !import_as_seed(path, &error)) {
         log_error("cannot make %s a seed: %s", path, error->message);
         return EXIT_FAILURE;
     }
@@ -81,6 +101,8 @@ int command_seed(Arguments *arguments)
     add_line(out, "The files are in %s/" PRIVATE_NAME "/" SEED_NAME " now.", path);
     add_line(out,
              "`mwfsctl add-brick` takes those that the volume has, and leaves the rest there.");
+    add_line(out, "A file that differs from the volume's is then overwritten, even if it is newer, "
+                  "and no copy is kept.");
     fputs(out->str, stdout);
     return EXIT_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include "ctl/table.h"
 #include "quantity.h"
 #include "rescue/audit.h"
+#include "rescue/import.h"
 
 #include <inttypes.h>
 
@@ -91,7 +92,9 @@ static const char *advice_for(const Survivor *survivor, const Audit *audit)
 int command_inspect(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Survivor) survivor = survivor_open(arguments->path, &error);
+    g_autoptr(Survivor) survivor = import_check_not_seed(arguments->path, &error)
+                                       ? survivor_open(arguments->path, &error)
+                                       : NULL;
     if (!survivor) {
         log_error("brick %s %s", arguments->path, error->message);
         return EXIT_FAILURE;

@@ -3,17 +3,13 @@
 #include "ctl/commands.h"
 
 #include "base/log.h"
-#include "brick/disk/directory.h"
-#include "brick/disk/layout.h"
 #include "ctl/advice.h"
 #include "ctl/known_bricks.h"
-#include "ctl/likeness.h"
 #include "ctl/progress.h"
 #include "ctl/protocol.h"
 #include "ctl/target.h"
 #include "net/address.h"
 #include "quantity.h"
-#include "rescue/import.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -129,22 +125,6 @@ static char *add_brick(json_t *request, const char *typed, GError **error)
     return brick;
 }
 
-// Only once the daemon has found nothing else wrong with the directory.
-static bool takes_as_seed(const char *path, const char *brick, const GError *refusal)
-{
-    if (!brick || brick_name_is_address(brick))
-        return false;
-    g_autoptr(GError) why = NULL;
-    directory_probe(brick, &why);
-    if (!why || why->code != ENOTEMPTY || !g_str_has_suffix(refusal->message, why->message) ||
-        !is_mostly_a_copy(brick, path) || !import_as_seed(brick, NULL))
-        return false;
-    log_info("%s holds a copy of the volume's files; those that the volume does not have stay in "
-             "its " PRIVATE_NAME "/" SEED_NAME,
-             brick);
-    return true;
-}
-
 static int change_members(const char *path, const char *typed_number, const char *typed_brick)
 {
     g_autoptr(GError) error = NULL;
@@ -154,11 +134,7 @@ static int change_members(const char *path, const char *typed_number, const char
         log_error("%s", error->message);
         return EXIT_USAGE;
     }
-    if (!make_change(path, request, brick, &error) && takes_as_seed(path, brick, error)) {
-        g_clear_error(&error);
-        make_change(path, request, brick, &error);
-    }
-    if (error) {
+    if (!make_change(path, request, brick, &error)) {
         log_error("%s", error->message);
         return EXIT_FAILURE;
     }

@@ -4,6 +4,7 @@
 #include "ctl/survivor_text.h"
 #include "ctl/table.h"
 #include "quantity.h"
+#include "rescue/import.h"
 #include "rescue/recovery.h"
 
 static const char *fate_of(const Recovery *recovery, const Step *step)
@@ -82,6 +83,13 @@ static void print_outcome(const Recovery *recovery)
 int command_recover(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
+    for (unsigned i = 0; i < arguments->operands->len; i++) {
+        const char *path = arguments->operands->pdata[i];
+        if (!import_check_not_seed(path, &error)) {
+            log_error("brick %s %s", path, error->message);
+            return EXIT_FAILURE;
+        }
+    }
     g_autoptr(Recovery) recovery = recovery_plan(arguments->operands, &error);
     if (recovery) {
         print_steps(recovery);

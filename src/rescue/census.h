@@ -16,3 +16,8 @@ typedef struct Census {
 bool census_leaves_out(const Census *census, const char *name);
 // Fails, naming the file, at the first thing that an import could not take.
 bool census_take(Descriptor root, Census *census, GError **error);
+
+// These fail, naming the brick, if the directory lies inside one, or holds one at any depth.
+// census_take does the second as it goes.
+bool census_check_above(const char *path, GError **error);
+bool census_check_below(Descriptor root, GError **error);

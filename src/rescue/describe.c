@@ -11,7 +11,7 @@
 
 // A name counts as so many bytes of data.
 #define WORK_PER_NAME (16 * KIB)
-// An interrupted import repeats no more than this.
+// An interrupted import repeats no more than this, and the file that it was reading.
 #define WORK_PER_COMMIT (64 * MIB)
 
 static bool note_work(Describer *describer, uint64_t work, GError **error)

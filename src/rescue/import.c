@@ -1,6 +1,6 @@
-// The directory is marked first, and until its index is whole no file is changed, but for getting a
-// link among the objects. Then the files are given the looks of a plain tree, which loses nothing
-// now. The mark goes last.
+// The directory is locked and marked first, and until its index is whole no file is changed, but
+// for getting a link among the objects. Then the files are given the looks of a plain tree, which
+// loses nothing now. The mark goes last.
 #include "rescue/import.h"
 
 #include "brick/disk/directory.h"
@@ -18,10 +18,23 @@
 
 #define PARTIAL_INDEX_NAME "index-partial"
 
-static bool holds_nothing(Descriptor directory)
+static bool holds_only(Descriptor directory, const char *allowed)
 {
     g_autoptr(Listing) listing = listing_open(directory);
-    return listing && !listing_next(listing);
+    for (const char *name; listing && (name = listing_next(listing));)
+        if (!g_str_equal(name, allowed))
+            return false;
+    return listing && errno == 0;
+}
+
+bool import_check_not_seed(const char *path, GError **error)
+{
+    g_auto(Descriptor) private_directory = open_private_directory(path);
+    return private_directory < 0 || !has_name(private_directory, SEED_NAME) ||
+           !holds_only(private_directory, SEED_NAME) ||
+           fail(error, EEXIST,
+                "is a seed, waiting for `mwfsctl add-brick`; to undo that, move all that is in "
+                "its " PRIVATE_NAME "/" SEED_NAME " back, and remove the empty folders");
 }
 
 static bool check_private_directory(Descriptor root, bool *resumes, GError **error)
@@ -29,7 +42,7 @@ static bool check_private_directory(Descriptor root, bool *resumes, GError **err
     g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
     *resumes = private_directory >= 0 && has_name(private_directory, IMPORTING_NAME);
     if (*resumes || !has_name(root, PRIVATE_NAME) ||
-        (private_directory >= 0 && holds_nothing(private_directory)))
+        (private_directory >= 0 && holds_only(private_directory, LOCK_NAME)))
         return true;
     return fail(error, EEXIST,
                 private_directory >= 0 && has_name(private_directory, IDENTITY_NAME)
@@ -47,7 +60,8 @@ static bool is_indexed(Descriptor root)
 static bool check_root(const char *path, GError **error)
 {
     g_autoptr(GError) why = NULL;
-    directory_probe(path, &why);
+    if (import_check_not_seed(path, &why))
+        directory_probe(path, &why);
     return !why || why->code == ENOTEMPTY || why->code == EUCLEAN ||
            fail(error, why->code, "it %s", why->message);
 }
@@ -55,22 +69,24 @@ static bool check_root(const char *path, GError **error)
 bool import_plan(Import *import, GError **error)
 {
     g_auto(Descriptor) root = open_brick(import->path);
-    if (!check_root(import->path, error) || !check_private_directory(root, &import->resumes, error))
+    if (!check_root(import->path, error) ||
+        !check_private_directory(root, &import->resumes, error) ||
+        !census_check_above(import->path, error))
         return false;
     import->census.is_gluster = gluster_is_brick(root);
     return is_indexed(root) || census_take(root, &import->census, error);
 }
 
-static Descriptor mark(Descriptor root)
+// The root keeps its times, which become the volume's.
+static Descriptor make_private_directory(Descriptor root)
 {
     struct stat before;
     if (fstat(root, &before) != 0)
         return -1;
     g_auto(Descriptor) private_directory = open_or_make_directory(root, PRIVATE_NAME);
-    bool marked = private_directory >= 0 &&
-                  futimens(root, (struct timespec[]){before.st_atim, before.st_mtim}) == 0 &&
-                  publish_file(private_directory, IMPORTING_NAME, (Bytes){0});
-    return marked ? g_steal_fd(&private_directory) : -1;
+    bool made = private_directory >= 0 &&
+                futimens(root, (struct timespec[]){before.st_atim, before.st_mtim}) == 0;
+    return made ? g_steal_fd(&private_directory) : -1;
 }
 
 static off_t size_of(Descriptor parent, const char *name)
@@ -137,13 +153,18 @@ bool import_perform(const Import *import, Uuid *volume, GError **error)
 {
     const char *path = import->path;
     g_auto(Descriptor) root = open_brick(path);
-    g_auto(Descriptor) private_directory = mark(root);
+    g_auto(Descriptor) private_directory = make_private_directory(root);
     if (private_directory < 0)
         return fail_errno(error, "cannot write " PRIVATE_NAME);
     g_autofree char *note = g_strdup_printf("%ld mwfsctl import", (long)getpid());
     g_auto(Descriptor) lock = directory_lock(path, note, NULL, error);
-    if (lock < 0 || (!is_indexed(root) &&
-                     !import_index(import, open_earlier_try(path, private_directory), error)))
+    // Another import may have finished since the plan was made.
+    if (lock < 0 || !check_private_directory(root, &(bool){false}, error))
+        return false;
+    if (!publish_file(private_directory, IMPORTING_NAME, (Bytes){0}))
+        return fail_errno(error, "cannot write " PRIVATE_NAME);
+    if (!is_indexed(root) &&
+        !import_index(import, open_earlier_try(path, private_directory), error))
         return false;
     if (!prepare_tree(import, root, private_directory))
         return fail_errno(error, "cannot prepare it");
@@ -166,6 +187,8 @@ bool import_as_seed(const char *path, GError **error)
     g_auto(Descriptor) root = open_brick(path);
     if (why && why->code != ENOTEMPTY)
         return fail(error, why->code, "it %s", why->message);
+    if (!census_check_above(path, error) || !census_check_below(root, error))
+        return false;
     g_auto(Descriptor) private_directory = open_or_make_directory(root, PRIVATE_NAME);
     if (private_directory < 0 || !move_entries(root, is_for_seed, private_directory, SEED_NAME))
         return fail_errno(error, "cannot move its files to " PRIVATE_NAME "/" SEED_NAME);

@@ -23,3 +23,5 @@ bool import_perform(const Import *import, Uuid *volume, GError **error);
 
 // Moves all that is in the directory to its seed, so that it counts as empty.
 bool import_as_seed(const char *path, GError **error);
+// Fails if it is a seed and no brick yet. The message is worded to follow the path.
+bool import_check_not_seed(const char *path, GError **error);

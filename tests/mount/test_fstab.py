@@ -166,6 +166,17 @@ def test_a_boot_with_late_disks_waits_and_makes_no_volume(new_volume, fstab, fir
     assert os.listdir(mount(volume, "-o", "create").path) == []
 
 
+def test_an_imported_brick_whose_disk_is_late_makes_no_volume(new_volume, fstab):
+    volume = fstab(new_volume(None, bricks=1))
+    brick = volume.bricks[0].path
+    (brick / "file").write_bytes(DATA)
+    volume.programs.run("mwfsctl", "import", brick)
+    brick.rename(brick.with_suffix(".disk"))
+    brick.mkdir()
+    early = run("mount", "-o", "timeout=200ms", volume.path, check=False)
+    assert early.returncode == 32 and os.listdir(brick) == []
+
+
 def test_a_key_is_changed_while_the_volume_is_in_use(new_remote_volume, fstab, key, scratch):
     volume, new_key = mount(fstab(new_remote_volume())), scratch / "new-key"
     volume.programs.run("mwfsctl", "keygen", new_key)

@@ -1,6 +1,8 @@
 """Existing files become a brick where they are: the first of a volume, or a further one."""
 
+import fcntl
 import os
+import signal
 import stat
 import struct
 
@@ -9,7 +11,7 @@ import pytest
 from harness import damage, tree
 from harness.load import make_tree
 from harness.remote import verify_once_healed
-from harness.support import KIB, MIB, NOBODY, assert_refused, noise, run
+from harness.support import KIB, MIB, NOBODY, assert_refused, finish, noise, opened, run, start
 from harness.volume import DirectoryBrick, Programs
 
 ODD_NAME = os.fsdecode(b'a "b"\n\x1b[2J\xff')
@@ -122,6 +124,77 @@ def test_what_cannot_be_imported_is_named_and_left_alone(local, scratch, cover):
     assert_refused(mwfsctl("import", scratch / "elsewhere"), 1, ".mwfs")
 
 
+@pytest.mark.needs_tools("strace")
+def test_a_subvolume_is_refused(local):
+    """It is on the same mount, but has a device and inode numbers of its own."""
+    (local / "sub").mkdir()
+    statx_to_device = struct.pack("=16x3IH106x2I", 1, os.geteuid(), 0, stat.S_IFDIR | 0o755, 0, 999)
+    result = run("strace", "-o", os.devnull, "-E", "ASAN_OPTIONS=detect_leaks=0", "-P", "sub",
+                 "-e", f"inject=statx:poke_exit=@arg5={statx_to_device.hex()}",
+                 *Programs().command("mwfsctl", "import", "--dry-run", local), check=False)
+    assert_refused(result, 1, "sub: ", "subvolume")
+
+
+def test_a_file_with_a_link_outside_is_refused(local, scratch):
+    damage.populate(local)
+    os.link(local / "link", scratch / "backup")
+    before = fingerprint(local)
+    for flags in (["--dry-run"], []):
+        result = mwfsctl("import", *flags, local)
+        assert_refused(result, 1, "hard link outside")
+        assert "link: " in result.stderr or "dir/data: " in result.stderr
+    assert fingerprint(local) == before
+    (scratch / "backup").unlink()
+    assert mwfsctl("import", local).returncode == 0
+
+
+@pytest.mark.parametrize("command", ["import", "seed"])
+def test_what_holds_or_lies_in_a_brick_or_a_mount_is_refused(new_volume, local, scratch, command):
+    brick = local / "disk/brick"
+    brick.mkdir(parents=True)
+    (scratch / "mounts").mkdir()
+    volume = new_volume(None, [DirectoryBrick(brick)], name="mounts/volume").mount()
+    (volume.path / "sub").mkdir()
+    (volume.path / "sub/file").write_text("data")
+    volume.sync()
+    (scratch / "shortcut").symlink_to(brick / "sub")
+    for path, words in [(local, ["disk/brick: it is a brick"]),
+                        (brick / "sub", ["inside the brick", brick]),
+                        (scratch / "shortcut", ["inside the brick", brick]),
+                        (volume.path / "sub", ["mwfs mount", volume.path]),
+                        (volume.path.parent, ["mwfs mount", volume.path])]:
+        assert_refused(mwfsctl(command, path), 1, *words)
+        assert not (path / ".mwfs").exists()
+
+
+def test_a_seed_is_known_for_one_and_can_be_undone(local):
+    (local / "file").write_text("data")
+    assert "overwritten" in mwfsctl("seed", local).stdout
+    for command in ("inspect", "import", "recover"):
+        assert_refused(mwfsctl(command, local), 1, "is a seed", "back")
+    (local / ".mwfs/seed/file").rename(local / "file")
+    os.removedirs(local / ".mwfs/seed")
+    assert mwfsctl("import", local).returncode == 0
+    (local / ".mwfs/seed").mkdir()
+    (local / ".mwfs/identity").unlink()
+    assert "damaged or missing" in mwfsctl("inspect", local).stdout
+
+
+def test_an_import_that_another_has_overtaken_leaves_the_brick_alone(local):
+    (local / "file").write_text("data")
+    with opened(local, os.O_RDONLY) as root:
+        fcntl.flock(root, fcntl.LOCK_EX)  # keeps it from the brick's lock
+        late = start(*Programs().command("mwfsctl", "import", local))
+        assert "1 name" in late.stdout.readline()
+        late.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, late.pid, os.WSTOPPED)
+    assert mwfsctl("import", local).returncode == 0
+    report = mwfsctl("inspect", local).stdout
+    late.send_signal(signal.SIGCONT)
+    assert_refused(finish(late, check=False), 1, "a brick already")
+    assert mwfsctl("inspect", local).stdout == report and not (local / ".mwfs/importing").exists()
+
+
 def make_gluster_brick(top):
     """As GlusterFS 10 lays out a replica."""
     (top / ".glusterfs/indices/xattrop").mkdir(parents=True)
@@ -162,6 +235,17 @@ def test_a_gluster_brick_that_is_not_the_whole_volume_is_refused(local, reason, 
     assert not (local / ".mwfs").exists()
 
 
+@pytest.mark.parametrize("command", [["add-brick"], ["replace-brick", 2]])
+def test_a_copy_is_not_taken_for_a_seed_unasked(volume, local, command):
+    for name in "abcd":
+        (volume.path / name).write_text("data")
+    run("cp", "-a", f"{volume.path}/.", local)
+    (local / "a").write_text("newer data")
+    before = fingerprint(local)
+    assert_refused(mwfsctl(command[0], volume.path, *command[1:], local), 1, "mwfsctl seed")
+    assert fingerprint(local) == before
+
+
 @pytest.mark.parametrize("kind", ["directory", "daemon"])
 def test_a_new_brick_starts_from_a_copy_and_fetches_only_the_difference(new_remote_volume,
                                                                         new_brick, kind, scratch):
@@ -175,8 +259,7 @@ def test_a_new_brick_starts_from_a_copy_and_fetches_only_the_difference(new_remo
     os.link(new.path / "shared", scratch / "outside")
     (new.path / "stray").write_text("not the volume's")
     (new.path / "sparse").unlink()
-    if kind == "daemon":
-        assert mwfsctl("seed", new.path).returncode == 0
+    assert mwfsctl("seed", new.path).returncode == 0
     new = new.start() if kind == "daemon" else DirectoryBrick(new.path)
     result = mwfsctl("add-brick", volume.path, new.address)
     assert result.returncode == 0, result.stderr
