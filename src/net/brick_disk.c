@@ -54,7 +54,9 @@ BrickDisk *brick_disk_open(const char *path, int lock, GError **error)
                         .image.blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock))};
     disk->journal = journal_open(path, &disk->image, error);
     disk->store = disk->journal ? store_open(path, &disk->image, error) : NULL;
-    if (!disk->store)
+    if (disk->store)
+        journal_check_against_store(disk->journal, &disk->image);
+    else
         g_clear_pointer(&disk, brick_disk_close);
     return disk;
 }

@@ -1,11 +1,12 @@
 """A damaged brick is healed, or is refused by name with the cure. The damage never spreads."""
 
+import os
 import shutil
 
 import pytest
 
 from harness import damage, tree
-from harness.support import KIB, noise, run
+from harness.support import KIB, assert_refused, noise, opened, run
 
 
 def fill_and_unmount(volume):
@@ -110,3 +111,20 @@ def test_volume_may_be_moved_by_copying_every_brick(volume, scratch):
         run("cp", "-a", "--no-preserve=links", scratch / "old", brick.path)
         shutil.rmtree(scratch / "old")
     assert_heals(volume, expected)
+
+
+def test_a_gap_in_the_journal_is_not_replayed_up_to(new_volume):
+    """That would put an old write over a later one that only the file still has."""
+    volume = new_volume(options=None, bricks=1).mount()
+    for name, data in [("a", b"old"), ("b", b"in the gap"), ("c", b"more"), ("a", b"new")]:
+        with opened(volume.path / name, os.O_WRONLY | os.O_CREAT) as file:
+            os.write(file, data)
+            os.fsync(file)
+    volume.sync()
+    volume.kill()
+    volume.clear_dead_mount()
+    brick = volume.bricks[0]
+    segment = damage.newest_segment(brick)
+    damage.flip_byte(segment, segment.read_bytes().index(b"in the gap"))
+    assert_refused(volume.mount_in_background(check=False), 1, "mwfsctl recover")
+    assert (brick.path / "a").read_bytes() == b"new"
