@@ -6,6 +6,9 @@
 
 #define BATCH_BYTES (4 * MIB)
 #define LOADS_AT_ONCE 16
+// After a small batch the next may gather for a while, so that a run of fsyncs is applied in few.
+#define SMALL_BATCH_BYTES (256 * KIB)
+#define GATHERING_TIME (20 * MILLISECOND)
 
 static BlockNumber apply_limit(Brick *brick)
 {
@@ -68,7 +71,14 @@ static void apply_batch(Brick *brick, BlockNumber limit)
     for (BlockNumber number = first; number <= last; number++)
         g_ptr_array_add(blocks, block_ref(holding_find(&brick->holding, number)->block));
     brick->applying.bytes_since_checkpoint += bytes;
+    brick->applying.gathers_until = now_of(brick) + (bytes < SMALL_BATCH_BYTES ? GATHERING_TIME : 0);
     submit(brick, (Job){.type = JOB_APPLY, .position = {brick->synced.id, last}, .blocks = blocks});
+}
+
+static bool has_applied_all(Brick *brick)
+{
+    return brick->synced.id == current_stream(brick)->id && brick->synced.ended &&
+           !brick->adrift && brick->holding.applied == brick->synced.committed;
 }
 
 void checkpoint(Brick *brick)
@@ -82,6 +92,7 @@ void checkpoint(Brick *brick)
     submit(brick, (Job){.type = JOB_CHECKPOINT,
                         .position = position,
                         .kept = brick->kept,
+                        .ended = has_applied_all(brick) ? brick->synced.id : 0,
                         .completes_copy = has_all_it_can_get(brick)});
 }
 
@@ -121,6 +132,7 @@ void on_checkpointed(Brick *brick, const Job *job)
     if (job->error)
         return;
     brick->applying.checkpoint = job->position;
+    brick->applying.closed = MAX(brick->applying.closed, job->ended);
     if (job->completes_copy && has_index(brick)) {
         log_info("%s is healed", name_of(brick).text);
         brick->ledger.incomplete = false;
@@ -149,9 +161,23 @@ static bool checkpoint_is_needed(Brick *brick)
     // A replay's checkpoint waits for the first sync, which saves the new verifier.
     if (brick->phase == BRICK_REPLAYING)
         return !brick->syncing.running;
-    bool at_end = brick->synced.id == current_stream(brick)->id && brick->synced.ended &&
-                  brick->holding.applied == brick->synced.committed;
-    return at_end && !stream_is_finished(brick);
+    return has_applied_all(brick) && !stream_is_finished(brick);
+}
+
+static bool is_gathering(Brick *brick)
+{
+    return brick->phase == BRICK_SERVING && now_of(brick) < brick->applying.gathers_until &&
+           brick->holding.applied >= brick->applying.awaited && !is_following(brick) &&
+           stream_is_live(brick, brick->synced.id);
+}
+
+Nanos applying_deadline(const Brick *brick)
+{
+    const Applying *applying = &brick->applying;
+    if (!has_index(brick) || applying->jobs > 0)
+        return NEVER;
+    bool gathers = applying->gathers_until > now_of(brick);
+    return MIN(applying->checkpoint_due, gathers ? applying->gathers_until : NEVER);
 }
 
 void apply_if_needed(Brick *brick)
@@ -168,7 +194,8 @@ void apply_if_needed(Brick *brick)
     BlockNumber limit = apply_limit(brick);
     bool overdue = now_of(brick) >= brick->applying.checkpoint_due || has_all_it_can_get(brick);
     if (brick->holding.applied < limit && !overdue) {
-        apply_batch(brick, limit);
+        if (!is_gathering(brick))
+            apply_batch(brick, limit);
     } else if (overdue || checkpoint_is_needed(brick)) {
         checkpoint(brick);
     } else if (brick->ender && stream_is_finished(brick)) {

@@ -215,7 +215,7 @@ Nanos brick_deadline(const Brick *brick)
 {
     if (brick->phase != BRICK_SERVING)
         return NEVER;
-    bool idle = has_index(brick) && brick->applying.jobs == 0;
+    Nanos applying_due = applying_deadline(brick);
     Nanos following_due = following_deadline(brick);
-    return MIN(idle ? brick->applying.checkpoint_due : NEVER, following_due);
+    return MIN(applying_due, following_due);
 }

@@ -16,7 +16,8 @@ typedef enum JobType {
 
     // The store's lane. Each job sets `space` and `wanted_bytes`; a query leaves `space` alone.
     JOB_APPLY,      // apply `blocks`, whole calls in order; sets the two checkpoint flags
-    JOB_CHECKPOINT, // make all that is applied durable, as `position`; every member is past `kept`
+    JOB_CHECKPOINT, // make all that is applied durable, as `position`; every member is past `kept`;
+                    // the stream `ended`, unless that is 0, has no block beyond
     JOB_QUERY,      // set `answer` to that of `query`
     JOB_MEASURE,
     // Copying another brick's index. brick/disk/store.h has the rules.
@@ -40,6 +41,7 @@ typedef struct Job {
     JobType type;
     Position position;
     Position kept;
+    StreamId ended;
     Block *block;
     GPtrArray *blocks;
     const Ledger *ledger;

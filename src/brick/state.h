@@ -43,10 +43,13 @@ typedef struct Syncing {
 typedef struct Applying {
     unsigned jobs;        // loads, or one apply, or one checkpoint
     BlockNumber reported; // applied, and the space that this freed is in `space`
+    BlockNumber awaited;  // the mount has asked for this to be applied now
+    Nanos gathers_until;
     Position checkpoint;
     Nanos checkpoint_due;
     uint64_t bytes_since_checkpoint;
     Position trimmed;
+    StreamId closed; // the store has checkpointed this one, knowing that it has ended
 } Applying;
 
 typedef struct Fellow {
@@ -260,6 +263,7 @@ void on_synced(Brick *brick, const Job *job);
 // applying.c
 Position applied_position(Brick *brick);
 void apply_if_needed(Brick *brick);
+Nanos applying_deadline(const Brick *brick);
 void checkpoint(Brick *brick);
 void on_loaded(Brick *brick, const Job *job);
 void on_applied(Brick *brick, const Job *job);

@@ -25,11 +25,7 @@ bool stream_is_live(Brick *brick, StreamId id)
 
 bool stream_is_finished(Brick *brick)
 {
-    const StreamState *stream = current_stream(brick);
-    return has_index(brick) &&
-           (stream->id == 0 || (brick->synced.id == stream->id && brick->synced.ended &&
-                                position_within((Position){stream->id, stream->committed},
-                                                brick->applying.checkpoint)));
+    return has_index(brick) && brick->applying.closed == current_stream(brick)->id;
 }
 
 void learn_end(Brick *brick, BlockNumber end)
@@ -55,7 +51,7 @@ static void begin_stream(Brick *brick, StreamState stream)
     holding_clear(&brick->holding);
     holding_init(&brick->holding, 0);
     brick->durable = brick->released = brick->syncing.first = brick->syncing.last = 0;
-    brick->applying.reported = 0;
+    brick->applying.reported = brick->applying.awaited = 0;
     brick->round = 0;
     brick->mount = brick->ender = 0;
     restart_pulls(brick);

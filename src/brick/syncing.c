@@ -123,6 +123,8 @@ void on_commit(Brick *brick, PeerId from, const Message *request)
         syncing->running ? ledger_newest(&syncing->ledger) : &brick->synced;
     if (commit->apply && written->committed < commit->marks.committed)
         syncing->wanted = true;
+    if (commit->apply)
+        brick->applying.awaited = MAX(brick->applying.awaited, commit->marks.committed);
     if (commit->probe)
         answer_probe(brick, commit->sent);
 }

@@ -19,12 +19,20 @@ typedef struct Directory {
     // Every name whose cookie is above `known_from` and at most `known_through` is here.
     Cookie known_from;
     Cookie known_through;
+    bool is_unvisited; // it was listed ahead, and no call has used it since
 } Directory;
+
+typedef struct NamePlace {
+    ObjectId directory;
+    Cookie cookie;
+} NamePlace;
 
 typedef struct Inode {
     CacheItem item;
     Attributes attributes;
     uint64_t references;
+    NamePlace seen_at; // a hint: where a brick last showed a name of it
+    bool has_only_grown; // since this mount made it; see WriteRecord
     // Each of these is NULL until it is needed.
     Directory *directory;
     GTree *overlay;

@@ -100,6 +100,7 @@ typedef struct CallProgress {
     ObjectId referenced;
     Cookie listed;
     bool awaited;
+    bool has_tried_listing;
 } CallProgress;
 
 struct Call {

@@ -159,7 +159,7 @@ void calls_advance(Fs *fs)
     cache_settle(&fs->cache, settled);
     wb_advance(fs->wb, settled);
     for (Waiter *waiter; (waiter = wb_next_ready(fs->wb));)
-        run(fs, (Call *)((char *)waiter - offsetof(Call, progress.waiter)));
+        run(fs, call_of_waiter(waiter));
 
     while (fs->config.clock->steady >= calls_deadline(fs))
         calls_abandon(fs, fs->calls.head->data, EIO);

@@ -40,6 +40,7 @@ Inode *change_make(Change *change, Attributes attributes)
     if (S_ISDIR(attributes.mode))
         directory_learn(directory_of(inode), 0, UINT64_MAX);
     if (S_ISREG(attributes.mode)) {
+        inode->has_only_grown = true;
         change->file = inode;
         change->hole = (Range){0, MAX_FILE_BYTES};
     }
@@ -104,6 +105,7 @@ static void pin_all(Change *change, BlockNumber block)
     for (size_t i = 0; i < change->inode_count; i++)
         cache_pin(cache, &change->inodes[i]->item, block);
     if (change->file) {
+        prefetch_forget_file(change->fs, change->file->attributes.id);
         cache_pin(cache, &change->file->item, block);
         overlay_put_hole(&cache->overlays, &change->file->overlay, change->hole, block);
     }

@@ -9,6 +9,8 @@
 #include <linux/fs.h>
 #include <string.h>
 
+#define SMALL_FILE_BYTES (256 * KIB)
+
 static int need_file(Fs *fs, const Call *call, Inode **file)
 {
     TRY(need_held(fs, call->id, file));
@@ -16,6 +18,13 @@ static int need_file(Fs *fs, const Call *call, Inode **file)
     if (S_ISREG(mode))
         return 0;
     return S_ISDIR(mode) ? EISDIR : EINVAL;
+}
+
+bool is_small_file(const Inode *inode)
+{
+    const Attributes *attributes = &inode->attributes;
+    return S_ISREG(attributes->mode) && attributes->size > 0 &&
+           attributes->size <= SMALL_FILE_BYTES;
 }
 
 int check_file_range(Fs *fs, Range range)
@@ -69,6 +78,7 @@ void change_size(Change *change, Inode *file, uint64_t size)
 {
     Range cut = {0};
     if (size <= file->attributes.size) {
+        file->has_only_grown = false;
         cut = range_between(size, MAX_FILE_BYTES);
         change_add(
             change,
@@ -98,6 +108,21 @@ static void assemble(Call *call, const Inode *file, Range range)
     call->output = (Bytes){bytes, range.length};
 }
 
+static int need_stored(Fs *fs, Call *call, const Inode *file, Range range)
+{
+    scout_read(fs, file);
+    TRY(prefetch_await(fs, call, call->id));
+    call->progress.fetched = prefetch_take(fs, file, range);
+    if (call->progress.fetched)
+        return 0;
+    // The query is for all that was asked, since the file may grow before the answer comes.
+    return fetch(fs, call,
+                 &(Query){.type = QUERY_READ,
+                          .id = call->id,
+                          .from = range.offset,
+                          .limit = (uint32_t)call->range.length});
+}
+
 int work_read(Fs *fs, Call *call)
 {
     Inode *file;
@@ -107,13 +132,8 @@ int work_read(Fs *fs, Call *call)
     Range range = range_overlap(call->range, (Range){0, file->attributes.size});
     if (range.length == 0)
         return 0;
-    // The query is for all that was asked, since the file may grow before the answer comes.
     if (!call->progress.fetched && !overlay_covers(file->overlay, range))
-        return fetch(fs, call,
-                     &(Query){.type = QUERY_READ,
-                              .id = call->id,
-                              .from = range.offset,
-                              .limit = (uint32_t)call->range.length});
+        TRY(need_stored(fs, call, file, range));
     assemble(call, file, range);
     return 0;
 }
@@ -146,10 +166,11 @@ int work_write(Fs *fs, Call *call)
 
     // The record carries the attributes that change, so that neighbouring writes can merge.
     Attributes *attributes = &file->attributes;
+    file->has_only_grown &= range.offset >= attributes->size;
     reshape(file, MAX(attributes->size, range_end(range)), pages_touched(range), (Range){0});
     attributes->mtime = attributes->ctime = fs->config.clock->wall;
     WriteRecord write = {range.offset, attributes->size, attributes->allocated, attributes->mtime,
-                         attributes->sparse};
+                         attributes->sparse, file->has_only_grown};
     change_add(&change,
                (Record){.type = RECORD_WRITE, .id = call->id, .data = call->data, .write = write});
     change_submit(&change);
@@ -177,6 +198,7 @@ int work_fallocate(Fs *fs, Call *call)
     if (kind != 0) {
         change_add(&change, (Record){.type = RECORD_PUNCH, .id = call->id, .range = range});
         change.hole = range;
+        file->has_only_grown = false;
     }
     if (allocates)
         change_add(&change, (Record){.type = RECORD_ALLOCATE, .id = call->id, .range = range});

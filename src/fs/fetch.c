@@ -14,7 +14,8 @@ typedef struct Fetch {
 
 static void learn_entry(Cache *cache, Inode *directory, const Entry *entry)
 {
-    cache_add(cache, &entry->attributes);
+    cache_add(cache, &entry->attributes)->seen_at =
+        (NamePlace){directory->attributes.id, entry->cookie};
     if (!cache_find_name(cache, directory, entry->name))
         cache_set_name(cache, directory, entry->name, entry->attributes.id, entry->cookie);
 }
@@ -30,7 +31,7 @@ static void learn_lookup(Cache *cache, Inode *directory, const Query *query, Cod
     }
 }
 
-static void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer)
+void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer)
 {
     Cookie last = query->from;
     uint32_t count = 0;
@@ -156,11 +157,18 @@ int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **c
     *child = NULL;
     if (strlen(name) > NAME_MAX)
         return ENAMETOOLONG;
+    scout_enter(fs, directory);
     const Name *cached = cache_find_name(&fs->cache, directory, name);
     if (cached)
         return cached->child ? need_inode(fs, call, cached->child, child) : 0;
     if (directory_is_whole(directory_of(directory)))
         return 0;
+    // Once only, since the names may be evicted again before the call runs.
+    if (!call->progress.has_tried_listing && is_small_directory(fs, directory)) {
+        call->progress.has_tried_listing = true;
+        prefetch_listing(fs, directory, 0);
+        TRY(prefetch_await(fs, call, directory->attributes.id));
+    }
     Query query = {.type = QUERY_LOOKUP, .id = directory->attributes.id};
     g_strlcpy(query.name, name, sizeof query.name);
     return fetch(fs, call, &query);

@@ -88,6 +88,8 @@ static void advance(Fs *fs)
         advance_opening(fs);
     if (is_running(fs) && takes_calls(fs)) {
         calls_advance(fs);
+        if (fs->state == FS_SERVING)
+            scout_advance(fs);
         // A waiting call keeps what it has gathered so far, within reason.
         cache_trim(&fs->cache, fs->config.cache_items * (fs->calls.length > 0 ? 2 : 1));
     }
@@ -113,6 +115,7 @@ static void abandon_all(Fs *fs)
     fs->advancing = true;
     while (fs->calls.head)
         calls_abandon(fs, fs->calls.head->data, EIO);
+    prefetch_cancel_all(fs);
 }
 
 void fs_free(Fs *fs)

@@ -3,12 +3,20 @@
 
 #define NAMES_AT_ONCE 512
 
-static int fetch_batch(Fs *fs, Call *call, Cookie after)
+// Each name brings an inode, and a batch must fit in the cache.
+static uint32_t batch_names(const Fs *fs)
 {
-    // Each name brings an inode, and a batch must fit in the cache.
-    uint32_t limit = MIN(NAMES_AT_ONCE, fs->config.cache_items / 4);
-    return fetch(fs, call,
-                 &(Query){.type = QUERY_LIST, .id = call->id, .from = after, .limit = limit});
+    return MIN(NAMES_AT_ONCE, fs->config.cache_items / 4);
+}
+
+Query listing_query(const Fs *fs, ObjectId directory, Cookie after)
+{
+    return (Query){.type = QUERY_LIST, .id = directory, .from = after, .limit = batch_names(fs)};
+}
+
+bool is_small_directory(const Fs *fs, const Inode *directory)
+{
+    return directory->attributes.size > 0 && directory->attributes.size <= batch_names(fs) / 4;
 }
 
 // Stops at a name whose inode is not cached. Returns the cookie up to which it has listed.
@@ -33,6 +41,7 @@ int work_list(Fs *fs, Call *call)
 {
     Inode *inode;
     TRY(need_directory(fs, call->id, &inode));
+    scout_enter(fs, inode);
     const Directory *directory = directory_of(inode);
     if (!call->entries)
         call->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
@@ -45,5 +54,7 @@ int work_list(Fs *fs, Call *call)
     if (call->entries->len > 0 || call->list.limit == 0 || after >= call->list.before - 1)
         return 0;
     call->progress.listed = after;
-    return fetch_batch(fs, call, after);
+    TRY(prefetch_await(fs, call, call->id));
+    Query query = listing_query(fs, call->id, after);
+    return fetch(fs, call, &query);
 }

@@ -3,6 +3,6 @@ fs = declare_dependency(
   dependencies: fs_deps,
   link_with: static_library('fs',
     'acl.c', 'attributes.c', 'cache.c', 'calls.c', 'change.c', 'data.c', 'fetch.c', 'fs.c',
-    'lifetime.c', 'listing.c', 'names.c', 'overlay.c', 'pages.c', 'rename.c', 'space.c',
-    'xattrs.c',
+    'lifetime.c', 'listing.c', 'names.c', 'overlay.c', 'pages.c', 'prefetch.c', 'rename.c',
+    'scout.c', 'space.c', 'xattrs.c',
     dependencies: fs_deps))

@@ -10,6 +10,9 @@
 #include "fs/fs.h"
 #include "wb/writeback.h"
 
+#include <stddef.h>
+#include <sys/stat.h>
+
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -24,6 +27,23 @@
 
 typedef int Work(Fs *fs, Call *call);
 
+typedef struct Prefetches {
+    GHashTable *by_id;
+    GQueue oldest_first;
+    uint64_t bytes;
+} Prefetches;
+
+typedef struct Scout {
+    ObjectId entered; // the last directory whose names had to be fetched
+    Nanos entered_at;
+    ObjectId last_read;
+    ObjectId last_read_in;
+    NamePlace place; // it goes on after this name
+    bool has_asked_for_names;
+    uint64_t credit;
+    uint64_t lead_bytes; // that it is ahead of the reader
+} Scout;
+
 struct Fs {
     FsConfig config;
     FsState state;
@@ -31,6 +51,8 @@ struct Fs {
     Replica *replica;
     Writeback *wb; // NULL until the stream is open
     Cache cache;
+    Prefetches prefetches;
+    Scout scout;
     uint64_t next_id;
 
     GQueue calls;     // all that are not done, oldest first
@@ -42,6 +64,11 @@ struct Fs {
     ObjectId orphans_seen; // start-up has dealt with ids up to this
     Nanos closing_since;
 };
+
+static inline Call *call_of_waiter(Waiter *waiter)
+{
+    return (Call *)((char *)waiter - offsetof(Call, progress.waiter));
+}
 
 // calls.c
 // With no `work`, that of the call's type.
@@ -63,7 +90,28 @@ int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode);
 int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child);
 int need_xattrs(Fs *fs, Call *call, Inode *inode);
 int need_pages(Fs *fs, Call *call, Inode *inode);
+void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer);
 Work work_scrub;
+
+// prefetch.c
+// These two do nothing if the object is on its way already, or there is no room.
+void prefetch_listing(Fs *fs, const Inode *directory, Cookie after);
+void prefetch_file(Fs *fs, const Inode *file);
+uint64_t prefetch_cost(const Inode *inode);
+bool prefetch_has(const Fs *fs, ObjectId id);
+// WAIT if the object's listing or bytes are on their way.
+int prefetch_await(Fs *fs, Call *call, ObjectId id);
+// NULL unless the bytes are here.
+GBytes *prefetch_take(Fs *fs, const Inode *file, Range range);
+void prefetch_forget_file(Fs *fs, ObjectId id);
+// No call may be waiting.
+void prefetch_cancel_all(Fs *fs);
+
+// scout.c
+// A call uses the directory's names; or reads the file, and cannot do so from its overlay.
+void scout_enter(Fs *fs, Inode *directory);
+void scout_read(Fs *fs, const Inode *file);
+void scout_advance(Fs *fs);
 
 // space.c
 int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes);
@@ -87,8 +135,12 @@ int check_removable(const Inode *inode, bool as_directory);
 Work work_rename;
 // listing.c
 Work work_list;
+Query listing_query(const Fs *fs, ObjectId directory, Cookie after);
+// Whether all its names cost little more to fetch than one does.
+bool is_small_directory(const Fs *fs, const Inode *directory);
 // data.c
 Work work_read, work_write, work_fallocate, work_seek;
+bool is_small_file(const Inode *inode);
 int check_file_range(Fs *fs, Range range);
 // attributes.c
 Work work_getattr, work_setattr;

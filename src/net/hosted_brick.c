@@ -49,6 +49,8 @@ static bool dispatch(HostedBrick *hosted, Job *job)
     case JOB_APPLY:
         return store_apply(store, job->blocks, error);
     case JOB_CHECKPOINT:
+        if (job->ended)
+            store_end_stream(store, job->ended);
         return store_checkpoint(store, job->position, job->kept, error);
     case JOB_QUERY:
         job->answer = store_query(store, job->query, error);
@@ -121,6 +123,13 @@ static void submit_job(void *context, Job *job)
     worker_submit(lane_of(context, job)->worker, job);
 }
 
+// Nobody waits for such a block, and its commit is usually next.
+static bool is_plain_append(const void *item)
+{
+    const Job *job = item;
+    return job->type == JOB_APPEND && !job->cause && !job->error;
+}
+
 static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber number, int niceness)
 {
     g_autofree char *name = g_strdup_printf("%s-%u", kind, number);
@@ -129,6 +138,7 @@ static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber num
                            .done = finish_job,
                            .discard = (GDestroyNotify)job_free,
                            .context = hosted,
+.may_wait = is_plain_append,
                            .niceness = niceness};
     return worker_new(hosted->reactor->loop, &config);
 }

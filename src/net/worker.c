@@ -32,8 +32,11 @@ static void *work(void *argument)
         }
         pthread_mutex_unlock(&worker->lock);
         worker->config.run(worker->config.context, link->data);
+        bool may_wait = worker->config.may_wait && worker->config.may_wait(link->data);
         pthread_mutex_lock(&worker->lock);
         g_queue_push_tail_link(&worker->finished, link);
+        if (may_wait && worker->waiting.length > 0 && worker->finished.length == 1)
+            continue;
         pthread_mutex_unlock(&worker->lock);
         ev_async_send(worker->loop, &worker->wake_loop);
         pthread_mutex_lock(&worker->lock);

@@ -15,6 +15,8 @@ typedef struct WorkerConfig {
     void *context;
     int niceness;  // added to the thread's
     bool runs_all; // also the items that are still waiting when it stops
+    // Whether an item that has run may be done along with the next. May be NULL.
+    bool (*may_wait)(const void *item);
 } WorkerConfig;
 
 Worker *worker_new(struct ev_loop *loop, const WorkerConfig *config);

@@ -67,7 +67,8 @@ bool audit_survivor(const Survivor *survivor, Audit *audit, GError **error)
         audit->objects++;
         if (!S_ISREG(attributes.mode))
             continue;
-        if (g_hash_table_contains(unsettled, &attributes.id)) {
+        if (g_hash_table_contains(unsettled, &attributes.id) ||
+            claims_has(journal_claims(survivor->journal), attributes.id)) {
             audit->unsettled_files++;
             continue;
         }

@@ -4,6 +4,7 @@
 #include "rescue/history.h"
 
 #include "brick/disk/store.h"
+#include "wire/position_set.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,21 +21,10 @@ struct History {
     GHashTable *sources; // a set of Source, by position
 };
 
-static guint hash_position(const void *key)
-{
-    const Position *position = key;
-    return g_int64_hash(&position->block) * 31 + g_int64_hash(&position->stream);
-}
-
-static gboolean are_equal(const void *one, const void *other)
-{
-    return position_equal(*(const Position *)one, *(const Position *)other);
-}
-
 History *history_new(const GPtrArray *survivors)
 {
     History *history = g_new(History, 1);
-    *history = (History){survivors, g_hash_table_new_full(hash_position, are_equal, g_free, NULL)};
+    *history = (History){survivors, position_set_new()};
     for (unsigned i = 0; i < survivors->len; i++) {
         const Survivor *survivor = survivors->pdata[i];
         for (unsigned k = 0; k < survivor->image.blocks->len; k++) {
@@ -98,12 +88,25 @@ Position history_reach(const History *history, Position from)
     return reach;
 }
 
-static bool apply_through(const History *history, Store *store, Position from, Position to,
+// The brick may have early data from past the end of the last stream that it took part in.
+static bool leave_own_stream(Store *store, GPtrArray *blocks, StreamId own, Position end, GError **error)
+{
+    if (!store_apply(store, blocks, error))
+        return false;
+    g_ptr_array_set_size(blocks, 0);
+    store_end_stream(store, own);
+    return store_checkpoint(store, end, (Position){0}, error);
+}
+
+static bool apply_through(const History *history, Store *store, StreamId own, Position from, Position to,
                           GError **error)
 {
     g_autoptr(GPtrArray) blocks = g_ptr_array_new_with_free_func((GDestroyNotify)block_unref);
     for (uint64_t bytes = 0; !position_equal(from, to);) {
         const Source *next = source_after(history, from);
+        if (from.stream <= own && next->block.position.stream > own &&
+            !leave_own_stream(store, blocks, own, from, error))
+            return false;
         from = next->block.position;
         Block *block;
         if (!journal_load(next->journal, from, &block, &(uint64_t){0}, error))
@@ -122,12 +125,12 @@ static bool apply_through(const History *history, Store *store, Position from, P
     return store_apply(store, blocks, error);
 }
 
-bool history_replay(const History *history, const char *brick_path, GError **error)
+bool history_replay(const History *history, const Survivor *survivor, GError **error)
 {
     DiskImage image = {.is_copy = true};
-    Store *store = store_open(brick_path, &image, error);
+    Store *store = store_open(survivor->path, journal_claims(survivor->journal), &image, error);
     Position reach = history_reach(history, image.checkpoint);
-    bool done = store && apply_through(history, store, image.checkpoint, reach, error) &&
+    bool done = store && apply_through(history, store, survivor_committed(survivor).stream, image.checkpoint, reach, error) &&
                 store_checkpoint(store, reach, (Position){0}, error);
     store_close(store);
     return done;

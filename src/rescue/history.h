@@ -12,4 +12,4 @@ void history_free(History *history);
 // How far a store at `from` can be taken.
 Position history_reach(const History *history, Position from);
 // Takes a sound brick's store that far, durably, and brings all its files into line.
-bool history_replay(const History *history, const char *brick_path, GError **error);
+bool history_replay(const History *history, const Survivor *survivor, GError **error);

@@ -139,7 +139,7 @@ static bool make_brick(const char *path, Uuid *volume, GError **error)
     identity.members.ids[0] = identity.id;
     DiskImage image = {0};
     Store *store =
-        directory_rewrite_identity(path, &identity, error) ? store_open(path, &image, error) : NULL;
+        directory_rewrite_identity(path, &identity, error) ? store_open(path, NULL, &image, error) : NULL;
     Position position = image.checkpoint;
     bool is_settled = store && store_checkpoint(store, position, (Position){0}, error);
     store_close(store);

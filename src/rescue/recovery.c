@@ -159,6 +159,7 @@ static void choose_identities(Recovery *recovery)
 {
     Members members = {0};
     FOR_EACH_STEP (step, recovery) {
+        g_assert(step->survivor);
         const Identity *old = &step->survivor->identity;
         step->identity.id = survivor_has_identity(step->survivor) ? old->id : uuid_random();
         if (old->number >= 1 && old->number <= MAX_BRICKS && !*members.ids[old->number - 1].text)
@@ -225,7 +226,7 @@ static bool finish_store(Recovery *recovery, Step *step, GError **error)
     }
     database_close(g_steal_pointer(&survivor->index));
     return step->treatment == TREATMENT_REBUILD ||
-           history_replay(recovery->history, survivor->path, error);
+           history_replay(recovery->history, survivor, error);
 }
 
 static Ledger ledger_for(const Recovery *recovery, const Step *step)

@@ -299,7 +299,7 @@ static bool make_index(const char *brick_path, const Import *import, Database *f
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     Walk walk = {
         .describer = {.former = former, .import = import},
-        .places = {brick_path, root, private_directory, .objects = objects_open(private_directory),
+        .places = {brick_path, root, private_directory, .objects = objects_open(private_directory, NULL),
                    .displaced = displaced},
         .salvage = salvage,
         .inodes = inodes,

@@ -31,6 +31,7 @@ struct Writeback {
 
     Positions seen;
     uint64_t bytes_since_commit;
+    BlockNumber commit_through; // as last asked for
     BlockNumber drain_through;
     Nanos flush_due;
     Nanos idle_due;
@@ -59,7 +60,7 @@ static void begin_stream(Writeback *wb)
                           .filled = on_block_filled,
                           .context = wb};
     wb->seen = (Positions){0};
-    wb->bytes_since_commit = wb->drain_through = 0;
+    wb->bytes_since_commit = wb->commit_through = wb->drain_through = 0;
     wb->flush_due = wb->idle_due = wb->commit_due = wb->apply_due = NEVER;
 }
 
@@ -120,6 +121,7 @@ static void commit(Writeback *wb)
         send_block(wb, packer_take(&wb->packer), true);
     else
         replica_commit(wb->replica);
+    wb->commit_through = wb_last_block(wb);
     wb->bytes_since_commit = 0;
     wb->idle_due = wb->commit_due = NEVER;
 }
@@ -225,9 +227,11 @@ static void follow_positions(Writeback *wb)
 {
     Positions positions = replica_positions(wb->replica);
     if (positions.committed > wb->seen.committed) {
-        bool more_likely =
-            wb->waiters[STAGE_COMMITTED].length > 0 && wb->drain_through <= positions.released;
-        wb->apply_due = wb->clock->steady + (more_likely ? IDLE_DELAY : 0);
+        // The sync that lets bricks apply commits yet more, which must not set off another.
+        bool can_wait = wb->seen.committed >= wb->commit_through ||
+                        wb->waiters[STAGE_COMMITTED].length > 0;
+        bool is_drained = wb->drain_through <= positions.released;
+        wb->apply_due = wb->clock->steady + (can_wait && is_drained ? IDLE_DELAY : 0);
     }
     if (positions.confirmed > wb->seen.confirmed)
         window_confirm(&wb->window, positions.confirmed, &wb->ready);

@@ -72,6 +72,7 @@ void block_extend_write(Block *block, size_t at, const Record *next)
     memcpy(block->bytes + block->size, next->data.data, next->data.size);
     Record merged = *next;
     merged.write.offset = last.write.offset;
+    merged.write.fresh &= last.write.fresh;
     merged.data = (Bytes){last.data.data, last.data.size + next->data.size};
     // The data is where it belongs already, so this rewrites only the fields before it.
     block->size = at;

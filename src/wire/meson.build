@@ -4,5 +4,5 @@ wire = declare_dependency(
   link_with: static_library('wire',
     'address_book.c',
     'answer.c', 'attributes.c', 'block.c', 'codec.c', 'ledger.c', 'message.c', 'record.c',
-    'frame.c', 'greeting.c', 'identity.c', 'message_codec.c', 'preamble.c',
+    'frame.c', 'greeting.c', 'identity.c', 'message_codec.c', 'position_set.c', 'preamble.c',
     dependencies: wire_deps))

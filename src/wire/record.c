@@ -17,6 +17,7 @@ static void codec_write(Codec *codec, WriteRecord *write, Bytes *data)
     codec_u64(codec, &write->allocated);
     codec_timestamp(codec, &write->time);
     codec_bool(codec, &write->sparse);
+    codec_bool(codec, &write->fresh);
     codec_bytes(codec, data);
     codec_require(codec, write->size <= MAX_FILE_BYTES && write->offset <= write->size &&
                              data->size <= write->size - write->offset);

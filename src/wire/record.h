@@ -35,6 +35,9 @@ typedef struct WriteRecord {
     uint64_t allocated;
     Timestamp time; // mtime and ctime
     bool sparse;
+    // The offset is at or past the old size, and since the file was made it has only had such
+    // writes, and only grown. So no earlier state of the volume has anything there.
+    bool fresh;
 } WriteRecord;
 
 typedef struct LinkRecord {

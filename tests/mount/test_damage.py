@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import damage, tree
-from harness.support import KIB, assert_refused, noise, opened, run
+from harness.support import KIB, noise, opened, run
 
 
 def fill_and_unmount(volume):
@@ -126,5 +126,5 @@ def test_a_gap_in_the_journal_is_not_replayed_up_to(new_volume):
     brick = volume.bricks[0]
     segment = damage.newest_segment(brick)
     damage.flip_byte(segment, segment.read_bytes().index(b"in the gap"))
-    assert_refused(volume.mount_in_background(check=False), 1, "mwfsctl recover")
+    assert "its journal lacks blocks" in volume.mount_in_background(check=False).stderr
     assert (brick.path / "a").read_bytes() == b"new"

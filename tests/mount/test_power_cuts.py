@@ -91,6 +91,42 @@ class Records:
         assert current == self._version(version)
 
 
+class Bulk:
+    """Files large enough to bypass the journal. Each is appended to, and then patched."""
+
+    PIECE_BYTES, PIECES, PATCH = 200 * KIB + 1, 16, b"patch"
+
+    def __init__(self, directory):
+        self.directory = directory
+        self.promised = shared_number()
+        directory.mkdir()
+        self.child = Child(self._run)
+
+    def _contents(self, number):
+        return noise(self.PIECE_BYTES * self.PIECES, number)
+
+    def _run(self):
+        for number in itertools.count():
+            contents = self._contents(number)
+            with opened(self.directory / str(number), os.O_WRONLY | os.O_CREAT) as fd:
+                for piece in range(self.PIECES):
+                    os.write(fd, contents[piece * self.PIECE_BYTES:][:self.PIECE_BYTES])
+                    if piece % 5 == 2:
+                        os.fsync(fd)
+                        self.promised.value = number * self.PIECES + piece + 1
+                os.pwrite(fd, self.PATCH, 2 * MIB)
+            if number > 1:
+                os.unlink(self.directory / str(number - 2))
+
+    def assert_prefix_is_there(self):
+        *older, newest = sorted(int(path.name) for path in self.directory.iterdir())
+        for number in (*older, newest):
+            found, whole = (self.directory / str(number)).read_bytes(), self._contents(number)
+            patched = whole[:2 * MIB] + self.PATCH + whole[2 * MIB + len(self.PATCH):]
+            assert found == patched or (number == newest and whole.startswith(found))
+        assert newest * self.PIECES + len(found) // self.PIECE_BYTES >= self.promised.value
+
+
 def survive_cuts(volume, seed, count):
     chance = random.Random(seed)
     volume.options += chance.choice(["", ",confirms=1", ",multi-write=1,block-size=16K",
@@ -106,17 +142,21 @@ def survive_cuts(volume, seed, count):
             return number % period == 0
 
         top.mkdir()
-        records = Records(top / "records")
+        records, bulk = Records(top / "records"), Bulk(top / "bulk")
         load = Load(top / "load", chance.random(), fsync_now_and_then)
-        wait_until(lambda: records.acknowledged.value, "the first record")
+        wait_until(lambda: records.acknowledged.value and bulk.promised.value > 5,
+                   "the first records")
         # Without its syncs, more of the other load is at risk.
         if chance.random() < 0.5:
             records.child.signal(signal.SIGKILL)
+        if chance.random() < 0.25:
+            bulk.child.signal(signal.SIGKILL)
         load.wait_for_steps(load.done.value + period + chance.randrange(1, 400))
         cut_all_power(volume, volume.daemon.pid)
         volume.daemon.wait()
         load.wait_for_failure()
         records.child.wait()
+        bulk.child.wait()
         boot(volume)
         if cut % 4 == 1:
             cut_during_recovery(volume, chance)
@@ -124,6 +164,7 @@ def survive_cuts(volume, seed, count):
         volume.mount()
         load.assert_prefix_is_there()
         records.assert_all_are_there()
+        bulk.assert_prefix_is_there()
         if earlier:
             tree.assert_same(tree.snapshot(volume.path / str(cut - 1)), earlier, tree.EVERYTHING,
                              "what the cut before had left")
@@ -133,6 +174,15 @@ def survive_cuts(volume, seed, count):
         volume.sync()
         volume.assert_bricks_show(tree.snapshot(volume.path))
     assert "0 repaired" in volume.control("scrub").stdout
+
+
+def test_bulk_data_reaches_each_disk_once(volume):
+    volume.mount()
+    before = [brick.disk.bytes_written() for brick in volume.bricks]
+    (volume.path / "bulk").write_bytes(noise(48 * MIB))
+    volume.unmount()
+    for brick, written in zip(volume.bricks, before):
+        assert 1 <= (brick.disk.bytes_written() - written) / (48 * MIB) <= 1.2
 
 
 def test_a_few_power_cuts(volume):

@@ -6,6 +6,7 @@ unit_tests = {
   'acl': fs,
   'cache_bounds': fs,
   'directory': disk_scratch,
+  'early': disk_bench,
   'journal': disk_scratch,
   'store': disk_bench,
   'store_heal': disk_bench,

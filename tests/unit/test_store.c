@@ -157,7 +157,7 @@ START_TEST(largest_file_is_what_the_filesystem_allows)
     scratch_enter_brick();
     DiskImage image = {0};
     Store *store;
-    MUST((store = store_open(BRICK, &image, &error)));
+    MUST((store = store_open(BRICK, NULL, &image, &error)));
     Space space = store_space(store);
     store_close(store);
     ck_assert(space.free_bytes > 0 && space.free_bytes <= space.total_bytes);
@@ -172,6 +172,7 @@ END_TEST
 START_TEST(destroyed_file_stays_until_the_checkpoint_that_it_asks_for)
 {
     g_autoptr(Bench) bench = start();
+    fake_disk.total_bytes = 256 * MIB;
     for (unsigned i = 0; i < 4; i++) {
         ck_assert(!store_wants_checkpoint(bench->store));
         Object *file = make_file(bench, bench->root, "f", 300 * KIB);
@@ -261,7 +262,7 @@ START_TEST(index_that_is_damaged_is_lost_and_a_newer_one_refused)
     g_autoptr(GError) error = NULL;
     DiskImage image = {0};
     capture_log();
-    Store *store = store_open(BRICK, &image, &error);
+    Store *store = store_open(BRICK, NULL, &image, &error);
     if (_i == 3) {
         ck_assert(!store && strstr(error->message, "newer"));
         return;

@@ -272,7 +272,7 @@ START_TEST(damage_to_any_page_of_the_index_is_found_and_healed)
         follower_crash(follower);
         flip_byte(FOLLOWERS_INDEX, page + (off_t)PAGE_BYTES - 20);
         DiskImage image = {0};
-        MUST((follower->store = store_open(FOLLOWER, &image, &error)));
+        MUST((follower->store = store_open(FOLLOWER, NULL, &image, &error)));
         g_autoptr(GError) error = NULL;
         store_checkpoint(follower->store, follower->position, (Position){0}, &error);
         EXPECT(!error || error->code == EUCLEAN, "%s", error->message);
@@ -324,7 +324,7 @@ START_TEST(copied_brick_is_relinked)
     ck_assert_int_eq(rename(FOLLOWER, "old"), 0);
     run_shell(copiers[_i]);
     // The first start is cut short, and by the second the brick no longer knows that it is a copy.
-    MUST((follower->store = store_open(FOLLOWER, &(DiskImage){.is_copy = true}, &error)));
+    MUST((follower->store = store_open(FOLLOWER, NULL, &(DiskImage){.is_copy = true}, &error)));
     restart();
     do_write_text(bench, file, 0, "shows under both names");
     follower_check(follower);

@@ -24,7 +24,7 @@ static const Record samples[] = {
     {RECORD_ATTRIBUTES, 7, .attributes = ATTRIBUTES},
     {RECORD_TARGET, 8, .data = TEXT("../a/b")},
     {RECORD_DESTROY, .id = 9},
-    {RECORD_WRITE, 10, TEXT("a\0b"), .write = {5000, 1ULL << 35, 4096, {77, 88}, true}},
+    {RECORD_WRITE, 10, TEXT("a\0b"), .write = {5000, 1ULL << 35, 4096, {77, 88}, true, true}},
     {RECORD_TRUNCATE, 11, .range = {1ULL << 34, 0}},
     {RECORD_PUNCH, 12, .range = {1, MAX_FILE_BYTES - 1}},
     {RECORD_ALLOCATE, 13, .range = {4096, 8192}},
@@ -298,16 +298,16 @@ START_TEST(an_extended_write_is_one_record)
     g_autoptr(Block) block = block_begin(position, (Position){0}, MIN_BLOCK_BYTES);
     block_add(block, &samples[0]);
     size_t at = block->size;
-    block_add(block, &(Record){RECORD_WRITE, 5, TEXT("abc"), .write = {10, 13, 0, {1, 1}, true}});
+    block_add(block, &(Record){RECORD_WRITE, 5, TEXT("abc"), .write = {10, 13, 0, {1, 1}, true, false}});
     block_extend_write(
-        block, at, &(Record){RECORD_WRITE, 5, TEXT("de"), .write = {13, 15, 4096, {2, 2}, false}});
+        block, at, &(Record){RECORD_WRITE, 5, TEXT("de"), .write = {13, 15, 4096, {2, 2}, false, true}});
     block_finish(block, true);
 
     Codec reader = block_records(block);
     Record record;
     ck_assert(record_next(&reader, &record) && record_next(&reader, &record));
     assert_records_equal(
-        &record, &(Record){RECORD_WRITE, 5, TEXT("abcde"), .write = {10, 15, 4096, {2, 2}, false}});
+        &record, &(Record){RECORD_WRITE, 5, TEXT("abcde"), .write = {10, 15, 4096, {2, 2}, false, false}});
     ck_assert(!codec_has_more(&reader));
 }
 END_TEST

@@ -97,7 +97,7 @@ static bool apply_write(Batch *batch, Node *node, const Record *record, GError *
     node->attributes.allocated = write->allocated;
     node->attributes.sparse = write->sparse;
     node->attributes.mtime = node->attributes.ctime = write->time;
-    return contents_write(batch->parts.contents, &node->file, write->offset, record->data, error) &&
+    return contents_write(batch->parts.contents, &node->file, record, error) &&
            follow_size(batch, node, error);
 }
 
@@ -174,11 +174,11 @@ static bool apply_block(Batch *batch, const Block *block, Backlog *backlog, GErr
     return !reader.failed || fail(error, EINVAL, "a record is malformed");
 }
 
-bool apply_blocks(Parts parts, const GPtrArray *blocks, Backlog *backlog, GError **error)
+bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog, GError **error)
 {
     g_auto(Batch) batch = batch_begin(parts);
-    for (unsigned i = 0; i < blocks->len; i++) {
-        if (!apply_block(&batch, blocks->pdata[i], backlog, error)) {
+    for (unsigned i = 0; i < count; i++) {
+        if (!apply_block(&batch, blocks[i], backlog, error)) {
             g_prefix_error(error, "cannot apply block %" PRIu64 " of stream %" PRIu64 ": ",
                            batch.position.block, batch.position.stream);
             return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "brick/disk/batch.h"
+#include "wire/block.h"
 
 // What has been applied since the last checkpoint.
 typedef struct Backlog {
@@ -12,4 +13,4 @@ typedef struct Backlog {
 } Backlog;
 
 // A record that makes no sense fails with EINVAL.
-bool apply_blocks(Parts parts, const GPtrArray *blocks, Backlog *backlog, GError **error);
+bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog, GError **error);

@@ -123,6 +123,33 @@ bool conform_object(Parts parts, const Attributes *attributes, GError **error)
                         VALUES(number_value(attributes->id)), error);
 }
 
+static bool remove_leftovers(Parts parts, ObjectId id, GError **error)
+{
+    Attributes attributes;
+    bool is_destroyed = false;
+    if (!index_get_object(parts.index, id, &attributes, &is_destroyed, error))
+        return false;
+    if (attributes.id)
+        return conform_object(parts, &attributes, error);
+    parts.contents->repairs.need_sync = true;
+    return is_destroyed || objects_remove_unclaimed(parts.objects, id) ||
+           fail_file(error, "remove", id);
+}
+
+GArray *conform_claimed(Parts parts, GError **error)
+{
+    Claims *claims = objects_claims(parts.objects);
+    g_autoptr(GArray) ids = claims_list(claims);
+    for (unsigned i = ids->len; i-- > 0;) {
+        ObjectId id = g_array_index(ids, ObjectId, i);
+        if (claims_is_live(claims, id))
+            g_array_remove_index_fast(ids, i);
+        else if (claims_may_have_leftovers(claims, id) && !remove_leftovers(parts, id, error))
+            return NULL;
+    }
+    return g_steal_pointer(&ids);
+}
+
 typedef bool ObjectAction(Parts parts, const Attributes *attributes, GError **error);
 
 static bool for_each_noted_object(Parts parts, ObjectAction *action, GError **error)

@@ -23,5 +23,8 @@ bool conform_get_chores(Database *index, unsigned *chores, GError **error);
 // Does the chores, and strikes them out. The files must not be ahead of the index, and must be
 // synced before it is committed.
 bool conform(Parts parts, GError **error);
+// Takes early data that will never be applied out of the files whose claims are no longer live.
+// Gives those objects' ids, for claims_drop once the files are synced; or NULL.
+GArray *conform_claimed(Parts parts, GError **error);
 // Gives one object's file its type, length, holes, space and look. A directory's needs tree_mend.
 bool conform_object(Parts parts, const Attributes *attributes, GError **error);

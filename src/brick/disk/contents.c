@@ -7,11 +7,15 @@
 #include "brick/disk/contents.h"
 
 #include "brick/disk/removals.h"
+#include "brick/disk/outline.h"
 #include "brick/disk/repair.h"
 
 #include <errno.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// Writes this large start for the disk at once. Left to a checkpoint they would hold up commits.
+#define EAGER_WRITE_BYTES (64 * KIB)
 
 // A range that has a page with no sum, or is to be reserved. In a replay the disk may hold later
 // files too, so space is reserved only at its end, and only for what is still allocated then.
@@ -118,8 +122,22 @@ static bool write_chunk(Contents *contents, const Edit *edit, uint64_t number, G
     return chunks_put(&contents->chunks, &chunk, error);
 }
 
-bool contents_write(Contents *contents, File *file, uint64_t offset, Bytes data, GError **error)
+static bool write_data(Contents *contents, const Edit *edit, const Record *write)
 {
+    if (record_is_early(write) &&
+        claims_redeem(objects_claims(contents->objects), write->id, contents->position))
+        return true;
+    if (!write_at(edit->descriptor, write->data, edit->range.offset))
+        return false;
+    if (edit->range.length >= EAGER_WRITE_BYTES)
+        start_write_back(edit->descriptor, edit->range);
+    return true;
+}
+
+bool contents_write(Contents *contents, File *file, const Record *write, GError **error)
+{
+    uint64_t offset = write->write.offset;
+    Bytes data = write->data;
     if (data.size == 0)
         return true;
     Edit edit = {file, repair_open(contents, file, error), {offset, data.size}, data.data};
@@ -130,13 +148,13 @@ bool contents_write(Contents *contents, File *file, uint64_t offset, Bytes data,
             return false;
     }
     file->length = MAX(file->length, range_end(edit.range));
-    return write_at(edit.descriptor, data, offset) || fail_file(error, "write to", file->id);
+    return write_data(contents, &edit, write) || fail_file(error, "write to", file->id);
 }
 
-static bool set_length(Descriptor descriptor, File *file, uint64_t length, GError **error)
+static bool set_length(Contents *contents, Descriptor descriptor, File *file, uint64_t length, GError **error)
 {
     file->length = length;
-    return truncate_to(descriptor, length) || fail_file(error, "set the length of", file->id);
+    return objects_set_length(contents->objects, file->id, descriptor, length) || fail_file(error, "set the length of", file->id);
 }
 
 bool contents_grow(Contents *contents, File *file, uint64_t length, GError **error)
@@ -145,7 +163,7 @@ bool contents_grow(Contents *contents, File *file, uint64_t length, GError **err
     if (length == file->length)
         return true;
     Descriptor descriptor = repair_open(contents, file, error);
-    return descriptor >= 0 && set_length(descriptor, file, length, error);
+    return descriptor >= 0 && set_length(contents, descriptor, file, length, error);
 }
 
 // For a chunk at either end of the range. Says whether it keeps some of its pages.
@@ -193,7 +211,7 @@ bool contents_truncate(Contents *contents, File *file, uint64_t offset, GError *
     Edit edit = {file, repair_open(contents, file, error),
                  .range = range_between(offset, MAX_FILE_BYTES)};
     return edit.descriptor >= 0 && free_pages(contents, &edit, error) &&
-           (offset > file->length || set_length(edit.descriptor, file, offset, error));
+           (offset > file->length || set_length(contents, edit.descriptor, file, offset, error));
 }
 
 bool contents_punch(Contents *contents, const File *file, Range range, GError **error)

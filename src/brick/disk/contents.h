@@ -40,7 +40,7 @@ typedef struct File {
     uint64_t length;
 } File;
 
-bool contents_write(Contents *contents, File *file, uint64_t offset, Bytes data, GError **error);
+bool contents_write(Contents *contents, File *file, const Record *write, GError **error);
 bool contents_grow(Contents *contents, File *file, uint64_t length, GError **error);
 bool contents_truncate(Contents *contents, File *file, uint64_t offset, GError **error);
 bool contents_punch(Contents *contents, const File *file, Range range, GError **error);

@@ -37,11 +37,11 @@ static void codec_frame(Codec *codec, Frame *frame)
     uint8_t format = JOURNAL_FORMAT;
     codec_u64(codec, &frame->checksum);
     codec_u8(codec, &format);
-    frame->kind = codec_small(codec, frame->kind, ENTRY_END);
+    frame->kind = codec_small(codec, frame->kind, ENTRY_PLACED);
     codec_u32(codec, &frame->body_size);
     codec_position(codec, &frame->position);
     codec_require(codec, format == JOURNAL_FORMAT && frame->kind >= ENTRY_LEDGER);
-    codec_require(codec, frame->kind == ENTRY_BLOCK
+    codec_require(codec, entry_holds_block(frame->kind)
                              ? frame->body_size >= CHECKSUM_BYTES &&
                                    frame->body_size <= MAX_ENCODED_BLOCK_BYTES
                              : frame->body_size <= MAX_LEDGER_BYTES);
@@ -52,7 +52,7 @@ static uint64_t checksum_of(Frame frame, const uint8_t *body, Place place)
     uint8_t covered[FRAME_BYTES + MAX_LEDGER_BYTES];
     Codec writer = codec_writer(covered, FRAME_BYTES);
     codec_frame(&writer, &frame);
-    size_t body_size = frame.kind == ENTRY_BLOCK ? CHECKSUM_BYTES : frame.body_size;
+    size_t body_size = entry_holds_block(frame.kind) ? CHECKSUM_BYTES : frame.body_size;
     g_assert(body_size <= MAX_LEDGER_BYTES);
     if (body_size > 0)
         memcpy(covered + FRAME_BYTES, body, body_size);

@@ -6,14 +6,22 @@
 #define FRAME_BYTES 30
 
 // The values are stored. Each kind's position is of the highest block before it in the whole
-// journal, but a block's is its own.
+// journal, but those of one block have its own.
 typedef enum EntryKind {
     ENTRY_LEDGER = 1,
     ENTRY_BLOCK = 2,
     ENTRY_START = 3,  // a segment's first; its body is an Origin
     ENTRY_SYNCED = 4, // all before it was on disk when it was written
     ENTRY_END = 5,    // so was that, and so was the next segment
+    ENTRY_OUTLINE = 6, // in place of a block; its early data may not have reached the disk
+    ENTRY_PLACED = 7,  // the early data of an earlier outline is on disk
 } EntryKind;
+
+// The body of such an entry begins with a checksum of its own.
+static inline bool entry_holds_block(EntryKind kind)
+{
+    return kind == ENTRY_BLOCK || kind == ENTRY_OUTLINE;
+}
 
 typedef struct Frame {
     uint64_t checksum;

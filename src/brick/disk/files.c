@@ -99,6 +99,22 @@ bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t of
     return true;
 }
 
+void start_write_back(Descriptor file, Range range)
+{
+    range = range_between(round_up(range.offset, PAGE_BYTES),
+                          round_down(range_end(range), PAGE_BYTES));
+    if (range.length > 0)
+        sync_file_range(file, (off_t)range.offset, (off_t)range.length, SYNC_FILE_RANGE_WRITE);
+}
+
+bool sync_and_forget(Descriptor file)
+{
+    if (fdatasync(file) != 0)
+        return false;
+    posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED);
+    return true;
+}
+
 bool truncate_to(Descriptor file, uint64_t length)
 {
     return TEMP_FAILURE_RETRY(ftruncate(file, (off_t)length)) == 0;

@@ -28,6 +28,10 @@ bool has_name(Descriptor parent, const char *name);
 ssize_t read_at(Descriptor file, void *bytes, size_t size, uint64_t offset);
 bool write_at(Descriptor file, Bytes bytes, uint64_t offset);
 bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t offset);
+// Of the whole pages within `range`. Only a hint: a sync reports what fails.
+void start_write_back(Descriptor file, Range range);
+// After a failed write-back the cache holds bytes that the disk does not, so this drops it too.
+bool sync_and_forget(Descriptor file);
 bool truncate_to(Descriptor file, uint64_t length);
 // Makes `range` read as zeros, as a hole if the filesystem can. The file keeps its length.
 bool clear_range(Descriptor file, Range range);

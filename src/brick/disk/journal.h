@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "brick/disk/claims.h"
 #include "brick/job.h"
 
 typedef struct Journal Journal;
@@ -11,7 +12,9 @@ typedef struct Journal Journal;
 // all that it reports. Damage is no failure: if a promise may have been lost, the ledger is
 // `doubted`, and asks for a `rebuild`. A copy is reported until the first append or sync.
 Journal *journal_open(const char *brick_path, DiskImage *image, GError **error);
-// Once store_open has filled in the image: does the same if lost blocks are still needed.
+Claims *journal_claims(const Journal *journal); // for store_open
+// Once store_open has filled in the image: appends the blocks whose early data is there, and doubts
+// the ledger likewise if lost blocks are still needed.
 void journal_check_against_store(Journal *journal, DiskImage *image);
 void journal_close(Journal *journal);
 

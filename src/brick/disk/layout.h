@@ -19,5 +19,6 @@
 #define LEFT_OUT_NAME "left-out"     // what an import found that is not the volume's
 #define SEED_NAME "seed"             // files that a new brick may start from
 #define OBJECTS_NAME "objects"
+#define CLAIMS_NAME "claims" // an empty file for each object that may have early data
 // Only where the brick's filesystem has a lost+found: the volume's own is shown in here instead.
 #define DISPLACED_NAME "displaced"

@@ -17,7 +17,8 @@
 #define STREAM_SHIFT 40
 
 struct Objects {
-    Descriptor parent; // borrowed
+    Descriptor parent; // borrowed, like `claims`
+    Claims *claims;
     Descriptor directory;
     DescriptorCache shelves;
     DescriptorCache files;
@@ -31,15 +32,21 @@ typedef struct Address {
     char name[sizeof "0123456789abcdef"];
 } Address;
 
-Objects *objects_open(Descriptor private_directory)
+Objects *objects_open(Descriptor private_directory, Claims *claims)
 {
     Descriptor directory = open_or_make_directory(private_directory, OBJECTS_NAME);
     if (directory < 0)
         return NULL;
     Objects *objects = g_new0(Objects, 1);
     objects->parent = private_directory;
+    objects->claims = claims;
     objects->directory = directory;
     return objects;
+}
+
+Claims *objects_claims(const Objects *objects)
+{
+    return objects->claims;
 }
 
 void objects_close(Objects *objects)
@@ -54,7 +61,7 @@ void objects_close(Objects *objects)
 // Someone may have removed the directory that the shelves are in.
 static bool make_shelf(Objects *objects, const char *name)
 {
-    if (mkdirat(objects->directory, name, 0700) == 0)
+    if (mkdirat(objects->directory, name, 0700) == 0 || errno == EEXIST)
         return true;
     Descriptor anew = errno == ENOENT ? open_or_make_directory(objects->parent, OBJECTS_NAME) : -1;
     if (anew < 0)
@@ -113,7 +120,9 @@ bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
     if (file < 0 && errno == EEXIST) {
         // Emptied, not removed: the plain tree's links would hold on to its space.
         *shown = (Look){0};
-        file = open_file(address.shelf, address.name, O_RDWR | O_TRUNC, 0);
+        HOLD_CLAIMS(objects->claims);
+        int emptying = claims_is_live(objects->claims, id) ? 0 : O_TRUNC;
+        file = open_file(address.shelf, address.name, O_RDWR | emptying, 0);
         return descriptor_cache_add(&objects->files, id, file) >= 0;
     }
     if (descriptor_cache_add(&objects->files, id, file) < 0 ||
@@ -142,11 +151,24 @@ bool objects_make_special(Objects *objects, ObjectId id, mode_t type)
     return vacate(&address) && mknodat(address.shelf, address.name, type | 0600, 0) == 0;
 }
 
+static bool has_early_data(Objects *objects, ObjectId id)
+{
+    struct stat found;
+    return claims_is_live(objects->claims, id) && objects_stat(objects, id, &found) &&
+           S_ISREG(found.st_mode);
+}
+
 bool objects_remove(Objects *objects, ObjectId id)
 {
     descriptor_cache_drop(&objects->files, id);
     Address address = address_of(objects, id, false);
     return vacate(&address) || errno == ENOENT;
+}
+
+bool objects_remove_unclaimed(Objects *objects, ObjectId id)
+{
+    HOLD_CLAIMS(objects->claims);
+    return has_early_data(objects, id) || objects_remove(objects, id);
 }
 
 Descriptor objects_file(Objects *objects, ObjectId id)
@@ -162,6 +184,23 @@ Descriptor objects_file(Objects *objects, ObjectId id)
         fchmodat(address.shelf, address.name, S_IRUSR | S_IWUSR, AT_SYMLINK_NOFOLLOW) == 0)
         file = open_file(address.shelf, address.name, O_RDWR, 0);
     return descriptor_cache_add(&objects->files, id, file);
+}
+
+bool objects_set_length(Objects *objects, ObjectId id, Descriptor file, uint64_t length)
+{
+    struct stat found;
+    HOLD_CLAIMS(objects->claims);
+    if (claims_is_live(objects->claims, id) &&
+        (fstat(file, &found) != 0 || (uint64_t)found.st_size >= length))
+        return true;
+    return truncate_to(file, length);
+}
+
+bool objects_clear(Objects *objects, ObjectId id, Descriptor file, Range range, uint64_t length)
+{
+    HOLD_CLAIMS(objects->claims);
+    uint64_t end = claims_is_live(objects->claims, id) ? length : round_up(length, PAGE_BYTES);
+    return clear_range(file, range_overlap(range, (Range){0, end}));
 }
 
 bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted, Look *shown)
@@ -217,7 +256,10 @@ static bool clear_shelf(Objects *objects, unsigned number, ObjectTest *is_stray,
         return errno == ENOENT;
     for (const char *name; (name = listing_next(listing));) {
         ObjectId id = g_ascii_strtoull(name, NULL, 16);
-        if ((shelf_of(id) != number || is_stray(context, id)) && !remove_tree(shelf, name))
+        HOLD_CLAIMS(objects->claims);
+        bool must_go = shelf_of(id) != number ||
+                       (!claims_is_live(objects->claims, id) && is_stray(context, id));
+        if (must_go && !remove_tree(shelf, name))
             return false;
     }
     return errno == 0;
@@ -250,12 +292,34 @@ GArray *objects_list(Objects *objects)
     return g_steal_pointer(&ids);
 }
 
+static Descriptor open_alone(Descriptor private_directory, ObjectId id, int flags)
+{
+    Objects objects = {.parent = private_directory,
+                       .directory = open_directory(private_directory, OBJECTS_NAME)};
+    Address address = address_of(&objects, id, flags & O_CREAT);
+    Descriptor file =
+        address.shelf < 0 ? -1 : open_file(address.shelf, address.name, flags, S_IRUSR | S_IWUSR);
+    objects_forget(&objects);
+    descriptor_close(objects.directory);
+    return file;
+}
+
 Descriptor object_open_to_read(Descriptor private_directory, ObjectId id)
+{
+    return open_alone(private_directory, id, O_RDONLY);
+}
+
+Descriptor object_open_to_append(Descriptor private_directory, ObjectId id, bool may_make)
+{
+    return open_alone(private_directory, id, O_WRONLY | (may_make ? O_CREAT : 0));
+}
+
+bool object_sync_name(Descriptor private_directory, ObjectId id)
 {
     g_auto(Descriptor) directory = open_directory(private_directory, OBJECTS_NAME);
     Objects objects = {.directory = directory};
-    Address address = address_of(&objects, id, false);
-    Descriptor file = address.shelf < 0 ? -1 : open_file(address.shelf, address.name, O_RDONLY, 0);
+    Descriptor shelf = address_of(&objects, id, false).shelf;
+    bool synced = shelf >= 0 && fsync(shelf) == 0 && fsync(directory) == 0;
     objects_forget(&objects);
-    return file;
+    return synced;
 }

@@ -58,13 +58,13 @@ bool repair_remake(Contents *contents, const File *file, GError **error)
 {
     Objects *objects = contents->objects;
     contents->repairs.need_sync = true;
-    if (!objects_remove(objects, file->id))
+    if (!objects_remove_unclaimed(objects, file->id))
         return fail_file(error, "remake", file->id);
     bool is_old = tree_give_back(contents->tree, file->id);
     if (!is_old && !objects_make_file(objects, file->id, S_IRUSR | S_IWUSR, &(Look){0}))
         return fail_file(error, "remake", file->id);
     Descriptor descriptor = objects_file(objects, file->id);
-    if (descriptor < 0 || !truncate_to(descriptor, file->length))
+    if (descriptor < 0 || !objects_set_length(objects, file->id, descriptor, file->length))
         return fail_file(error, "remake", file->id);
     tree_relink(contents->tree, file->id);
     return want_from(contents, file->id, 0, "is missing", error) &&
@@ -109,8 +109,8 @@ bool repair_length(Contents *contents, const File *file, GError **error)
     contents->repairs.need_sync = true;
     struct stat found;
     // Twice if it grows, since that frees nothing.
-    if (fstat(descriptor, &found) != 0 || !truncate_to(descriptor, file->length) ||
-        ((uint64_t)found.st_size < file->length && !truncate_to(descriptor, file->length)))
+    if (fstat(descriptor, &found) != 0 || !objects_set_length(contents->objects, file->id, descriptor, file->length) ||
+        ((uint64_t)found.st_size < file->length && !objects_set_length(contents->objects, file->id, descriptor, file->length)))
         return fail_file(error, "set the length of", file->id);
     // The page in which it ended may have lost only zeros, and is left to its checksum.
     return (uint64_t)found.st_size >= file->length ||
@@ -131,7 +131,8 @@ bool repair_holes(Contents *contents, const File *file, Range range, GError **er
             return false;
         if (data.length == 0)
             data.offset = range_end(range);
-        if (!clear_range(descriptor, range_between(range.offset, data.offset)))
+        if (!objects_clear(contents->objects, file->id, descriptor,
+ range_between(range.offset, data.offset), file->length))
             return fail_file(error, "punch a hole in", file->id);
         range = range_between(range_end(data), range_end(range));
     }

@@ -34,7 +34,9 @@ static bool object_file_is_right(Scrubber *scrubber, const struct stat *found)
     if ((found->st_mode & S_IFMT) != (attributes->mode & S_IFMT))
         return false;
     if (!S_ISLNK(attributes->mode))
-        return !S_ISREG(attributes->mode) || (uint64_t)found->st_size == attributes->size;
+        return !S_ISREG(attributes->mode) || (uint64_t)found->st_size == attributes->size ||
+               ((uint64_t)found->st_size > attributes->size &&
+                claims_has(objects_claims(scrubber->parts.objects), attributes->id));
     g_auto(Rows) rows =
         database_select(scrubber->parts.index, "SELECT target FROM targets WHERE id = ?",
                         VALUES(number_value(attributes->id)));

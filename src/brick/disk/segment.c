@@ -3,6 +3,8 @@
 // small the blocks are.
 #include "brick/disk/segment.h"
 
+#include "brick/disk/outline.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -17,6 +19,7 @@
 typedef struct Stretch {
     uint32_t first; // the offsets of its first and last block's frames
     uint32_t last;
+    uint64_t early_before; // the segment's early bytes before it
     Position lowest;
     Position highest;
 } Stretch;
@@ -89,7 +92,7 @@ static bool append(Segment *segment, Descriptor file, EntryKind kind, Position p
     struct iovec parts[] = {{frame, sizeof frame}, {(void *)body.data, body.size}};
     if (!write_parts_at(file, parts, G_N_ELEMENTS(parts), segment->size))
         return false;
-    if (kind == ENTRY_BLOCK)
+    if (entry_holds_block(kind))
         segment_note_block(segment, position);
     segment->size += FRAME_BYTES + body.size;
     return true;
@@ -137,7 +140,7 @@ void segment_note_block(Segment *segment, Position position)
     uint32_t first =
         stretches->len > 0 ? g_array_index(stretches, Stretch, stretches->len - 1).first : 0;
     if (stretches->len == 0 || offset - first >= STRETCH_BYTES || first < segment->resumed_at)
-        g_array_append_vals(stretches, &(Stretch){.first = offset, .lowest = position}, 1);
+        g_array_append_vals(stretches, &(Stretch){.first = offset, .early_before = segment->early_bytes, .lowest = position}, 1);
     Stretch *stretch = &g_array_index(stretches, Stretch, stretches->len - 1);
     stretch->last = offset;
     if (position_within(position, stretch->lowest))
@@ -163,6 +166,18 @@ bool segment_append_block(Segment *segment, Descriptor file, const Block *block)
 {
     g_assert(block->size <= MAX_ENCODED_BLOCK_BYTES);
     return append(segment, file, ENTRY_BLOCK, block->position, (Bytes){block->bytes, block->size});
+}
+
+bool segment_append_outline(Segment *segment, Descriptor file, Position position, Bytes outline)
+{
+    bool appended = append(segment, file, ENTRY_OUTLINE, position, outline);
+    segment->early_bytes += outline_early_bytes(outline);
+    return appended;
+}
+
+bool segment_append_placed(Segment *segment, Descriptor file, Position position)
+{
+    return append(segment, file, ENTRY_PLACED, position, (Bytes){0});
 }
 
 bool segment_append_ledger(Segment *segment, Descriptor file, Position highest,
@@ -206,43 +221,65 @@ static bool read_exactly(Descriptor file, void *bytes, size_t size, uint64_t off
     return count >= 0 && ((size_t)count == size || damaged());
 }
 
-static bool load_body(Descriptor file, const Frame *frame, uint64_t offset, Block **block)
+typedef struct Search {
+    Descriptor file;
+    Descriptor private_directory;
+    Position position;
+    Block *block;
+    uint64_t offset;
+    uint64_t early_before;
+} Search;
+
+static bool load_body(Search *search, const Frame *frame)
 {
     g_autofree uint8_t *body = g_malloc(frame->body_size);
-    if (!read_exactly(file, body, frame->body_size, offset))
+    if (!read_exactly(search->file, body, frame->body_size, search->offset + FRAME_BYTES))
         return false;
-    g_autoptr(Block) found = block_parse(g_steal_pointer(&body), frame->body_size);
+    bool is_outline = frame->kind == ENTRY_OUTLINE;
+    g_autoptr(Block) found =
+        is_outline ? outline_fill((Bytes){body, frame->body_size}, search->private_directory)
+                   : block_parse(g_steal_pointer(&body), frame->body_size);
     if (!found || !position_equal(found->position, frame->position))
-        return damaged();
-    *block = g_steal_pointer(&found);
+        return is_outline || damaged();
+    search->block = g_steal_pointer(&found);
     return true;
 }
 
-static bool load_from(const Stretch *stretch, Descriptor file, Position position, Block **block,
-                      uint64_t *offset)
+static bool load_from(const Stretch *stretch, Search *search)
 {
     uint8_t bytes[STRETCH_BYTES + FRAME_BYTES];
     size_t size = stretch->last - stretch->first + FRAME_BYTES;
-    if (!read_exactly(file, bytes, size, stretch->first))
+    if (!read_exactly(search->file, bytes, size, stretch->first))
         return false;
     Frame frame;
-    for (size_t at = 0; at < size; at += FRAME_BYTES + frame.body_size) {
+    search->early_before = stretch->early_before;
+    for (size_t at = 0; at < size && !search->block; at += FRAME_BYTES + frame.body_size) {
         if (!frame_read((Bytes){bytes + at, size - at}, &frame))
             return damaged();
-        *offset = stretch->first + at;
-        if (frame.kind == ENTRY_BLOCK && position_equal(frame.position, position))
-            return load_body(file, &frame, *offset + FRAME_BYTES, block);
+        search->offset = stretch->first + at;
+        if (entry_holds_block(frame.kind) && position_equal(frame.position, search->position) &&
+            !load_body(search, &frame))
+            return false;
+        if (!search->block && frame.kind == ENTRY_OUTLINE &&
+            frame.body_size <= size - at - FRAME_BYTES)
+            search->early_before +=
+                outline_early_bytes((Bytes){bytes + at + FRAME_BYTES, frame.body_size});
     }
     return true;
 }
 
-bool segment_load(const Segment *segment, Descriptor file, Position position, Block **block,
-                  uint64_t *offset)
+bool segment_load(const Segment *segment, Descriptor file, Descriptor private_directory,
+                  Position position, Block **block, uint64_t *bytes_before)
 {
-    for (unsigned i = 0; i < segment->stretches->len && !*block; i++) {
+    Search search = {file, private_directory, .position = position};
+    for (unsigned i = 0; i < segment->stretches->len && !search.block; i++) {
         const Stretch *stretch = &g_array_index(segment->stretches, Stretch, i);
-        if (stretch_spans(stretch, position) && !load_from(stretch, file, position, block, offset))
+        if (stretch_spans(stretch, position) && !load_from(stretch, &search))
             return false;
+    }
+    if (search.block) {
+        *block = search.block;
+        *bytes_before = search.offset + search.early_before;
     }
     return true;
 }

@@ -15,6 +15,7 @@ typedef struct Segment {
     uint64_t number;
     uint64_t size;       // up to the end of its last whole entry
     uint64_t torn;       // bytes after that
+    uint64_t early_bytes; // that its outlines stand for
     Position highest;    // of its blocks; zero if it has none
     GArray *stretches;   // where its blocks are
     uint64_t resumed_at; // the first whole entry after the last damage
@@ -40,6 +41,8 @@ void segment_free(Segment *segment);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Segment, segment_free)
 
 bool segment_append_block(Segment *segment, Descriptor file, const Block *block);
+bool segment_append_outline(Segment *segment, Descriptor file, Position position, Bytes outline);
+bool segment_append_placed(Segment *segment, Descriptor file, Position position);
 bool segment_append_ledger(Segment *segment, Descriptor file, Position highest,
                            const Ledger *ledger);
 // A SYNCED or an END.
@@ -47,6 +50,7 @@ bool segment_append_proof(Segment *segment, Descriptor file, Position highest, E
 
 // False if the segment surely lacks the block.
 bool segment_may_hold(const Segment *segment, Position position);
-// Leaves *block alone if the segment lacks it; otherwise sets *offset to where its frame is.
-bool segment_load(const Segment *segment, Descriptor file, Position position, Block **block,
-                  uint64_t *offset);
+// Leaves *block alone if the segment lacks it, or has an outline whose data has changed since;
+// otherwise sets *bytes_before to how much comes before it, early data included.
+bool segment_load(const Segment *segment, Descriptor file, Descriptor private_directory,
+                  Position position, Block **block, uint64_t *bytes_before);

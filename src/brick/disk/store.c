@@ -10,6 +10,7 @@
 #include "brick/disk/conform.h"
 #include "brick/disk/index_file.h"
 #include "brick/disk/layout.h"
+#include "brick/disk/outline.h"
 #include "brick/disk/query.h"
 #include "brick/disk/removals.h"
 
@@ -21,11 +22,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-// Data goes to the disk twice, by the journal and by its object. Up to this much of a burst is
-// spared the second write until it is over; a replay takes as long as applying it.
+// A replay takes as long as applying this much.
 #define CHECKPOINT_BYTES (256 * MIB)
 #define CHECKPOINT_RECORDS 50000
-#define CHECKPOINT_DESTROYED_BYTES MIB
+#define CHECKPOINT_DESTROYED_BYTES (32 * MIB)
+#define DESTROYED_SHARE_OF_DISK 256
 #define NEARLY_FULL_BYTES (4 * GIB)
 #define NEARLY_FULL_INODES 4096
 // An interrupted heal repeats no more than this.
@@ -88,11 +89,24 @@ bool store_commit(Store *store, GError **error)
     return index_commit(store->parts.index, store->checkpoint, error) && sweep(store, error);
 }
 
+// The files must not be ahead of the index, but for early data.
+static bool conform_and_commit(Store *store, GError **error)
+{
+    claims_raise_floor(store->claims, store->checkpoint);
+    g_autoptr(GArray) lapsed =
+        conform(store->parts, error) ? conform_claimed(store->parts, error) : NULL;
+    if (!lapsed)
+        return false;
+    tree_mend(store->parts.tree);
+    return store_commit(store, error) &&
+           (claims_drop(store->claims, lapsed) || fail(error, EIO, "cannot drop a claim: %s", g_strerror(errno)));
+}
+
 // It is committed before any block is applied, since it could not be done again on files that are
 // ahead of the index.
 bool store_finish_adoption(Store *store, GError **error)
 {
-    return sweep(store, error) && conform(store->parts, error) && store_commit(store, error);
+    return sweep(store, error) && conform_and_commit(store, error);
 }
 
 bool store_open_index(Store *store, GError **error)
@@ -109,6 +123,7 @@ bool store_open_index(Store *store, GError **error)
     if (!parts->tree)
         return fail_errno(error, "cannot open the plain tree");
     parts->contents = contents_new(store->brick_path, chunks, parts->objects, parts->tree);
+    claims_raise_floor(store->claims, store->checkpoint);
     return chores & CHORE_NOTED ? store_finish_adoption(store, error) : sweep(store, error);
 }
 
@@ -151,7 +166,10 @@ static bool open_directories(Store *store, DiskImage *image, GError **error)
     if (store->private_directory < 0 ||
         !probe_max_file_bytes(store->private_directory, &image->max_file_bytes))
         return fail_errno(error, "cannot open " PRIVATE_NAME);
-    store->parts.objects = objects_open(store->private_directory);
+    if (!store->claims)
+        store->claims = claims_open(store->private_directory);
+    if (store->claims)
+        store->parts.objects = objects_open(store->private_directory, store->claims);
     return store->parts.objects || fail_errno(error, "cannot open the objects");
 }
 
@@ -170,11 +188,12 @@ static bool open_or_lose_index(Store *store, DiskImage *image, GError **error)
            image->store_is_lost;
 }
 
-Store *store_open(const char *brick_path, DiskImage *image, GError **error)
+Store *store_open(const char *brick_path, Claims *claims, DiskImage *image, GError **error)
 {
     Store *store = g_new0(Store, 1);
     store->brick_path = g_strdup(brick_path);
     store->private_directory = -1;
+    store->claims = claims ? claims_ref(claims) : NULL;
     store->root = open_brick(brick_path);
     if (open_directories(store, image, error) && open_or_lose_index(store, image, error) &&
         index_discard_new(store->private_directory, error))
@@ -190,6 +209,7 @@ void store_close(Store *store)
     store_close_index(store);
     database_close(store->copy.index);
     objects_close(store->parts.objects);
+    claims_unref(store->claims);
     descriptor_close(store->private_directory);
     descriptor_close(store->root);
     g_free(store->loss);
@@ -197,16 +217,62 @@ void store_close(Store *store)
     g_free(store);
 }
 
+static bool checkpoint(Store *store, Position position, Position kept, GError **error)
+{
+    Parts parts = store->parts;
+    store->checkpoint = position;
+    uint64_t most_removals = MIN(MAX_REMOVALS, disk_bytes(store->root) / DISK_BYTES_PER_REMOVAL);
+    return contents_settle(parts.contents, error) &&
+           removals_purge(parts.index, kept, most_removals, error) &&
+           conform_and_commit(store, error);
+}
+
+static bool apply_run(Store *store, Block *const *blocks, unsigned count, GError **error)
+{
+    uint64_t records_before = store->backlog.records;
+    bool applied = apply_blocks(store->parts, blocks, count, &store->backlog, error);
+    if (applied && !store->parts.contents->replaying)
+        tree_mend(store->parts.tree);
+    store->has_unsynced_files |= store->backlog.records > records_before;
+    return applied;
+}
+
+static bool overwrites_early_data(const Store *store, const Block *block)
+{
+    Codec reader = block_records(block);
+    for (Record record; record_next(&reader, &record);) {
+        if (record_overwrites(&record) && claims_is_live(store->claims, record.id))
+            return true;
+    }
+    return false;
+}
+
+// A replay reads early data back from the files, so a checkpoint must cover it before it changes.
+// If a replay comes to such a block, the files have not had that one, and are ahead no longer.
+static bool apply_with_checkpoints(Store *store, Block *const *blocks, unsigned count,
+                                   GError **error)
+{
+    unsigned applied = 0;
+    unsigned call = 0; // its first block
+    for (unsigned i = 0; i < count; i++) {
+        if (overwrites_early_data(store, blocks[i])) {
+            if (!apply_run(store, blocks + applied, call - applied, error) ||
+                (store->backlog.records > 0 &&
+                 !checkpoint(store, store->parts.contents->position, (Position){0}, error)))
+                return false;
+            applied = call;
+        }
+        call = blocks[i]->ends_call ? i + 1 : call;
+    }
+    return apply_run(store, blocks + applied, count - applied, error);
+}
+
 bool store_apply(Store *store, const GPtrArray *blocks, GError **error)
 {
     if (!store_is_usable(store, error))
         return false;
-    uint64_t records_before = store->backlog.records;
     GError *failure = NULL;
-    if (apply_blocks(store->parts, blocks, &store->backlog, &failure) &&
-        !store->parts.contents->replaying)
-        tree_mend(store->parts.tree);
-    store->has_unsynced_files |= store->backlog.records > records_before;
+    apply_with_checkpoints(store, (Block **)blocks->pdata, blocks->len, &failure);
     return store_conclude(store, failure, error);
 }
 
@@ -221,8 +287,9 @@ static bool is_nearly_full(const Store *store)
 bool store_has_space_to_free(const Store *store)
 {
     const Backlog *backlog = &store->backlog;
-    return backlog->destroyed_bytes > CHECKPOINT_DESTROYED_BYTES ||
-           (backlog->destroyed_objects > 0 && is_nearly_full(store));
+    return backlog->destroyed_objects > 0 &&
+           (backlog->destroyed_bytes > MIN(CHECKPOINT_DESTROYED_BYTES, disk_bytes(store->root) / DESTROYED_SHARE_OF_DISK) ||
+            is_nearly_full(store));
 }
 
 // Never within a replay: the files may still be ahead, and the checkpoint would sum them so.
@@ -238,15 +305,9 @@ bool store_wants_checkpoint(const Store *store)
            store_has_space_to_free(store);
 }
 
-static bool checkpoint(Store *store, Position position, Position kept, GError **error)
+void store_end_stream(Store *store, StreamId stream)
 {
-    Parts parts = store->parts;
-    if (!contents_settle(parts.contents, error) || !conform(parts, error))
-        return false;
-    tree_mend(parts.tree);
-    store->checkpoint = position;
-    uint64_t most_removals = MIN(MAX_REMOVALS, disk_bytes(store->root) / DISK_BYTES_PER_REMOVAL);
-    return removals_purge(parts.index, kept, most_removals, error) && store_commit(store, error);
+    claims_raise_floor(store->claims, (Position){stream + 1, 0});
 }
 
 bool store_checkpoint(Store *store, Position position, Position kept, GError **error)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "brick/disk/claims.h"
 #include "brick/job.h"
 
 typedef struct Store Store;
@@ -13,7 +14,9 @@ typedef struct Store Store;
 //
 // An index that is damaged or missing sets `image->store_is_lost`. Such a store, and one that has
 // failed with EUCLEAN, can be measured and copied afresh; all else fails with EUCLEAN.
-Store *store_open(const char *brick_path, DiskImage *image, GError **error);
+//
+// `claims` is the journal's. It may be NULL if no block will be loaded from there.
+Store *store_open(const char *brick_path, Claims *claims, DiskImage *image, GError **error);
 // Drops what was applied since the last checkpoint, as a crash would.
 void store_close(Store *store);
 
@@ -23,6 +26,8 @@ bool store_apply(Store *store, const GPtrArray *blocks, GError **error);
 bool store_has_space_to_free(const Store *store);
 // Whether that is so, or enough has been applied or filled, to be worth a checkpoint.
 bool store_wants_checkpoint(const Store *store);
+// No more blocks of the stream will come. The next checkpoint removes the early data of any others.
+void store_end_stream(Store *store, StreamId stream);
 // What was removed up to `kept` may be forgotten.
 bool store_checkpoint(Store *store, Position position, Position kept, GError **error);
 

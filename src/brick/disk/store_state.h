@@ -9,6 +9,7 @@ struct Store {
     Descriptor root; // open from the start, so that syncfs reports every failed write-back
     Descriptor private_directory;
     uint64_t filesystem;
+    Claims *claims;
     Parts parts; // while the index is lost, it has only the objects
     char *loss;  // why the index is lost, or NULL
     bool has_unsynced_files;

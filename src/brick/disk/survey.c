@@ -6,6 +6,9 @@
 // Each proof names the highest block before it, which bounds what the damage can have taken.
 #include "brick/disk/survey.h"
 
+#include "brick/disk/chunk.h"
+#include "brick/disk/outline.h"
+
 #include <sys/stat.h>
 
 #define MAX_SEGMENT_BYTES (MAX_FULL_SEGMENT_BYTES + MAX_ENCODED_BLOCK_BYTES + MAX_LEDGER_BYTES)
@@ -86,6 +89,17 @@ static bool take_block(Reader *reader, Bytes body)
     return true;
 }
 
+static bool take_outline(Reader *reader, Position position, Bytes body)
+{
+    if (outline_parts(body).failed)
+        return false;
+    segment_note_block(reader->segment, position);
+    reader->segment->early_bytes += outline_early_bytes(body);
+    g_array_append_vals(reader->survey->outlines,
+                        &(FoundOutline){position, g_bytes_new(body.data, body.size)}, 1);
+    return true;
+}
+
 static bool take_entry(Reader *reader)
 {
     Survey *survey = reader->survey;
@@ -95,10 +109,13 @@ static bool take_entry(Reader *reader)
     if (!entry_at(reader, segment->size, &frame, &body) ||
         (frame.kind == ENTRY_START && !take_start(reader, body)) ||
         (frame.kind == ENTRY_LEDGER && !take_ledger(survey, body)) ||
-        (frame.kind == ENTRY_BLOCK && !take_block(reader, body)))
+        (frame.kind == ENTRY_BLOCK && !take_block(reader, body)) ||
+        (frame.kind == ENTRY_OUTLINE && !take_outline(reader, frame.position, body)))
         return false;
+    if (frame.kind == ENTRY_PLACED)
+        g_array_append_vals(survey->outlines, &(FoundOutline){frame.position, NULL}, 1);
     raise_to(&survey->highest, frame.position);
-    if (frame.kind != ENTRY_BLOCK && survey->is_in_gap) {
+    if (!entry_holds_block(frame.kind) && frame.kind != ENTRY_PLACED && survey->is_in_gap) {
         raise_to(&survey->absent_through, frame.position);
         survey->is_in_gap = false;
     }
@@ -163,7 +180,9 @@ Segment *survey_segment(Survey *survey, Descriptor file, uint64_t number)
     survey->is_copy = survey->wants_next = false;
     while (!survey->wants_next && (take_entry(&reader) || skip_damage(&reader)))
         continue;
-    segment->torn = (uint64_t)status.st_size - segment->size;
+    Bytes rest = {bytes + segment->size, (size_t)size - segment->size};
+    if (size < status.st_size || without_trailing_zeros(rest).size > 0)
+        segment->torn = (uint64_t)status.st_size - segment->size;
     // No crash tears what a segment is born with. The rename at its birth changes one time alone.
     if (reader.count < ENTRIES_AT_BIRTH - 1)
         open_gap(survey, number);

@@ -3,10 +3,17 @@
 
 #include "brick/disk/segment.h"
 
-// What the segments so far have shown. Start with `blocks` and zeros.
+// An outline, or with no `bytes` the entry that says that its early data was on disk.
+typedef struct FoundOutline {
+    Position position;
+    GBytes *bytes;
+} FoundOutline;
+
+// What the segments so far have shown. Start with `blocks`, `outlines` and zeros.
 typedef struct Survey {
     Ledger ledger;           // the last that can be read
     GArray *blocks;          // borrowed; a JournalBlock is appended for each
+    GArray *outlines;        // likewise, of FoundOutline
     Position highest;        // of all the blocks that were ever written
     Position absent_through; // blocks up to here have been trimmed, or lost
     bool may_lack_ledger;    // a later one may have been lost

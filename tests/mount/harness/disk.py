@@ -11,6 +11,7 @@ from .support import opened, run, unavailable, wait_until
 
 FS_IOC_SHUTDOWN = 0x8004587D
 NO_LOG_FLUSH = 2
+SECTORS_WRITTEN_FIELD = 6
 FLUSHES_FIELD = 15
 
 
@@ -42,11 +43,17 @@ class Disk:
     def thaw(self):
         self._control(FITHAW)
 
-    def flushes(self):
-        """How often the disk has been told to make its writes durable."""
+    def _counter(self, field):
         device = os.stat(self.path).st_dev
         counters = Path(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/stat").read_text()
-        return int(counters.split()[FLUSHES_FIELD])
+        return int(counters.split()[field])
+
+    def flushes(self):
+        """How often the disk has been told to make its writes durable."""
+        return self._counter(FLUSHES_FIELD)
+
+    def bytes_written(self):
+        return 512 * self._counter(SECTORS_WRITTEN_FIELD)
 
     def cut_power(self):
         """Drops all that is not synced. The disk fails every call until restore_power."""

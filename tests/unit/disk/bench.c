@@ -135,7 +135,7 @@ void bench_crash(Bench *bench)
 void bench_replay(Bench *bench)
 {
     DiskImage image = {0};
-    MUST((bench->store = store_open(BRICK, &image, &error)));
+    MUST((bench->store = store_open(BRICK, NULL, &image, &error)));
     ck_assert_uint_eq(image.checkpoint.stream, bench->checkpoint.stream);
     ck_assert_uint_eq(image.checkpoint.block, bench->checkpoint.block);
     for (bench->applied = 0; bench->applied < bench->journal->len;)
@@ -342,7 +342,7 @@ void do_write(Bench *bench, Object *file, uint64_t offset, Bytes data)
     memcpy(file->data->data + offset, data.data, data.size);
     mark_pages(file, (Range){offset, data.size}, true);
     attributes->mtime = attributes->ctime = tick(bench);
-    WriteRecord write = {offset, attributes->size, attributes->allocated, attributes->mtime, false};
+    WriteRecord write = {offset, attributes->size, attributes->allocated, attributes->mtime, false, false};
     emit(bench, (Record){.type = RECORD_WRITE, .id = attributes->id, .data = data, .write = write},
          true);
 }

@@ -52,7 +52,7 @@ void follower_crash(Follower *follower)
 bool follower_start(Follower *follower, bool is_copy)
 {
     DiskImage image = {.is_copy = is_copy};
-    MUST((follower->store = store_open(FOLLOWER, &image, &error)));
+    MUST((follower->store = store_open(FOLLOWER, NULL, &image, &error)));
     if (image.store_is_lost)
         return false;
     EXPECT(position_equal(image.checkpoint, follower->checkpoint), "the checkpoint has moved");
