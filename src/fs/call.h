@@ -6,6 +6,7 @@
 
 #include "wb/waiter.h"
 #include "wire/answer.h"
+#include "wire/lock.h"
 
 typedef enum CallType {
     // These three give `attributes`, and a reference to that object.
@@ -30,6 +31,10 @@ typedef enum CallType {
     CALL_LISTXATTR,   // gives `output`: the names, each with its terminator
     CALL_SETXATTR,    // `name` is `data`; XATTR_* in `flags`
     CALL_REMOVEXATTR, // `name`
+
+    CALL_OPEN,      // gives `attributes`, and a `handle` for fs_release
+    CALL_LOCK,      // sets or clears `lock`; EAGAIN if another is in the way, unless `waits`
+    CALL_TEST_LOCK, // sets `lock` to one that is in its way, or its type to LOCK_NONE
 
     CALL_FLUSH, // waits until the changes to `id` are confirmed
     CALL_FSYNC, // waits until all earlier changes are committed
@@ -84,6 +89,9 @@ typedef struct ScrubArguments {
     uint32_t limit;
 } ScrubArguments;
 
+// Names one opening of a file. 0 is none.
+typedef uint64_t Handle;
+
 typedef struct Call Call;
 typedef struct Fs Fs;
 
@@ -101,6 +109,9 @@ typedef struct CallProgress {
     Cookie listed;
     bool awaited;
     bool has_tried_listing;
+    uint64_t age;  // orders the calls of all mounts; 0 until it needs a lease
+    GArray *uses;  // the leases that it has needed
+    uint64_t asks; // how many this mount had made when it began to look at the locks
 } CallProgress;
 
 struct Call {
@@ -114,12 +125,18 @@ struct Call {
     Bytes data;
     unsigned flags;
     bool at_end; // a write goes to the end of the file, wherever range.offset is
+    bool opens;  // CALL_MAKE gives a `handle` too
+    bool waits;  // for a lock, with no time-out
+    // What the call is made through. It fails with EIO if the mount has lost changes or locks that
+    // were made while this was open.
+    Handle handle;
     union {
         MakeArguments make;
         AttributeChange change;
         ListArguments list;
         ScrubArguments scrub;
         Range range;
+        Lock lock;
     };
 
     // Runs exactly once, perhaps inside fs_submit. It may free the call, and use fs_retain and
@@ -131,8 +148,9 @@ struct Call {
     bool changed;      // the change is in the stream; with `error`, it may yet take effect or not
     bool mode_changed; // as a side effect
     Attributes attributes;
+    bool is_outdated; // another mount may have changed `attributes`, so they must not be cached
     Bytes output;
-    GArray *entries; // of Entry
+    GArray *entries; // of Entry; one that `is_outdated` has only its id and type right
     uint64_t found_offset;
 
     CallProgress progress;

@@ -9,6 +9,17 @@
 #include "wb/config.h"
 #include "wire/message.h"
 
+// How the core has the kernel's caches emptied, before another mount changes an object.
+typedef struct KernelCaches {
+    // The kernel must drop the object's attributes, and its pages or the names in it; `mode` has
+    // its type. With id 0 the mount is no longer alone, and whatever `drop` could not take back
+    // must have expired. Returns true if that is done. Otherwise fs_kernel_has_dropped follows,
+    // once no drop of that id is under way; that may not wait for any call to be answered.
+    // It may not use the filesystem. NULL if there is no kernel.
+    bool (*drop)(void *context, ObjectId id, uint32_t mode);
+    void *context;
+} KernelCaches;
+
 typedef struct FsConfig {
     WbConfig wb;
     ReplicaConfig replica;
@@ -19,10 +30,11 @@ typedef struct FsConfig {
     void *context;
     uint32_t uid; // these two own the root of a new volume
     uint32_t gid;
-    bool stable_names;    // a change of names is answered only once it is committed
-    bool stable_changes;  // and so is any change
-    unsigned cache_items; // inodes and names kept beyond those in use; at least 32
-    uint64_t token;       // random and not 0; tells this mount from any other
+    bool stable_names;       // a change of names is answered only once it is committed
+    bool stable_changes;     // and so is any change
+    unsigned cache_items;    // inodes and names kept beyond those in use; at least 32
+    uint64_t token;          // random and not 0; tells this mount from any other
+    const char *description; // for the other mounts to show; it must outlive the filesystem
     const Clock *clock;
     Links links;
 } FsConfig;
@@ -34,6 +46,27 @@ typedef enum FsState {
     FS_CLOSED,
     FS_FAILED, // could not open, or closed with changes that are not committed; see fs_failure
 } FsState;
+
+#define MAX_DESCRIPTION_BYTES 512
+
+typedef struct PeerStatus {
+    uint64_t token;
+    const char *description; // borrowed; empty until it has said
+    uint64_t leases;         // objects that it has taken from this mount, and still has
+    uint64_t asks_sent;      // for leases, by this mount
+    uint64_t asks_received;
+    Nanos awaited_for; // the time that this mount has been waiting for its answer, or 0
+} PeerStatus;
+
+typedef struct SharingStatus {
+    unsigned peer_count; // the other mounts
+    PeerStatus peers[MAX_MOUNTS - 1];
+    bool has_turn;
+    bool has_lapsed; // too few bricks have renewed its lease, so it answers nothing
+    unsigned calls_waiting;
+    uint64_t times_dropped;
+    uint64_t objects_lost; // whose changes it lost by that
+} SharingStatus;
 
 typedef struct FsStatus {
     uint64_t pending_bytes;  // answered and not confirmed
@@ -69,10 +102,26 @@ bool fs_call_is_repeatable(const Call *call);
 // that is held already, or that is in the `entries` of a call being done.
 void fs_retain(Fs *fs, ObjectId id);
 void fs_forget(Fs *fs, ObjectId id, uint64_t references);
+// Ends what CALL_OPEN or CALL_MAKE began, and clears the locks taken through it. A file that is
+// open outlives its removal by another mount; a reference alone does not keep it for long.
+void fs_release(Fs *fs, ObjectId id, Handle handle);
+// As closing any descriptor does: clears the owner's locks, but not those of flock.
+void fs_clear_locks(Fs *fs, ObjectId id, uint64_t owner);
+// Whether this mount has any lock on it.
+bool fs_has_locks(Fs *fs, ObjectId id);
+
+void fs_set_kernel(Fs *fs, KernelCaches kernel);
+void fs_kernel_has_dropped(Fs *fs, ObjectId id);
+// Until then no other mount can change anything without `drop` being called first. The kernel may
+// keep nothing longer, since this process may be stopped.
+Nanos fs_lease_ends(const Fs *fs);
+// Whether there are other mounts.
+bool fs_is_shared(const Fs *fs);
+
 // Of the root or a held object; valid until the next event.
 const Attributes *fs_attributes(Fs *fs, ObjectId id);
 
-// Above the cookie of every entry so far. No cookie is below FIRST_COOKIE.
+// Above the cookie of every entry that this mount has made so far. No cookie is below FIRST_COOKIE.
 Cookie fs_next_cookie(const Fs *fs);
 #define FIRST_COOKIE 3
 
@@ -88,3 +137,4 @@ void fs_distrust_index(Fs *fs, BrickNumber brick);
 // What the volume can still take.
 Space fs_space(const Fs *fs);
 FsStatus fs_status(const Fs *fs);
+SharingStatus fs_sharing_status(const Fs *fs);

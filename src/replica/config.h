@@ -14,6 +14,7 @@ typedef struct ReplicaConfig {
     uint64_t map;       // a hex digit of priority for each brick, the lowest for brick 1
     uint64_t heal_rate; // bytes a second for each brick that heals; 0 leaves it to the brick
     Nanos brick_timeout;
+    Nanos lease_timeout;
     Nanos timeout; // 0 is for ever
 } ReplicaConfig;
 

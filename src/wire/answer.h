@@ -32,6 +32,7 @@ typedef struct Entry {
     const char *name;
     Cookie cookie;
     Attributes attributes;
+    bool is_outdated; // does not travel
 } Entry;
 
 typedef struct Xattr {
