@@ -1,8 +1,7 @@
 // Agreeing on features with the kernel.
 //
-// libfuse 3.14 cannot ask for three that matter, and hides the flag that goes with one of them. So
-// its INIT reply passes through a hook that adds their bits, and that flag is read from the
-// request.
+// libfuse 3.14 cannot ask for three that matter, and hides some flags of READ and WRITE. So its
+// INIT reply passes through a hook that adds their bits, and those flags are read from the request.
 #include "fuse/state.h"
 
 #include <linux/fuse.h>
@@ -21,7 +20,6 @@
 // Without the first, each cached write costs a second request, for security.capability.
 #define EXTRA_FLAGS                                                                                \
     (FUSE_HANDLE_KILLPRIV_V2 | FUSE_PARALLEL_DIROPS | FUSE_INIT_EXT | FUSE_DIRECT_IO_ALLOW_MMAP)
-#define MAX_BACKGROUND_REQUESTS 64
 
 static const void *request_body(const Session *session)
 {
@@ -91,4 +89,19 @@ bool write_drops_set_id(const Session *session)
 {
     const struct fuse_write_in *write = request_body(session);
     return write->write_flags & FUSE_WRITE_KILL_SUIDGID;
+}
+
+// Only a request that goes past the cache names the caller's lock owner.
+bool is_for_page_cache(const Session *session)
+{
+    const struct fuse_in_header *header = session->buffer.mem;
+    const struct fuse_read_in *read = request_body(session);
+    const struct fuse_write_in *write = request_body(session);
+    return header->opcode == FUSE_READ ? !(read->read_flags & FUSE_READ_LOCKOWNER)
+                                       : !(write->write_flags & FUSE_WRITE_LOCKOWNER);
+}
+
+bool can_map_direct_files(const Session *session)
+{
+    return session->offered_flags & FUSE_DIRECT_IO_ALLOW_MMAP;
 }

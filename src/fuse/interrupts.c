@@ -3,6 +3,7 @@
 // The kernel reports every signal, though programs do not expect EINTR from a disk. So a call whose
 // caller is dying ends at once, and any other only once it has gone on waiting for a while, and
 // only if it may be repeated: EINTR for an append that did happen would have it made twice.
+// A wait for a lock is the exception: programs put a time limit on it with a signal.
 #include "fuse/state.h"
 
 #include <errno.h>
@@ -29,7 +30,7 @@ static bool caller_is_dying(const Request *request)
 static bool must_give_way(const Request *request)
 {
     Nanos waited = request->session->reactor->clock.steady - request->interrupted_at;
-    return (waited >= PATIENCE && fs_call_is_repeatable(&request->call)) ||
+    return request->call.waits || (waited >= PATIENCE && fs_call_is_repeatable(&request->call)) ||
            caller_is_dying(request);
 }
 
@@ -66,6 +67,8 @@ static void on_interrupt(fuse_req_t handle G_GNUC_UNUSED, void *context)
         return;
     request->interrupted_at = request->session->reactor->clock.steady;
     g_queue_push_tail(&request->session->interrupted, request);
+    if (request->call.waits)
+        request->session->interrupt_check_at = request->interrupted_at;
 }
 
 void interrupts_watch(Request *request)

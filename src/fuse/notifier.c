@@ -43,6 +43,11 @@ static void notify(Session *session, ObjectId id, const char *name)
     worker_submit(session->notifier, notice);
 }
 
+void notify_object(Session *session, ObjectId id)
+{
+    notify(session, id, "");
+}
+
 void notify_unknown_outcome(Session *session, const Call *call)
 {
     session->sizes_may_be_stale = true;

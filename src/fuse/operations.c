@@ -1,9 +1,11 @@
-// Each request of the kernel, as a Call. Locks have no handler: the kernel keeps them itself.
+// Each request of the kernel, as a Call.
 #include "fuse/state.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 // The least that a name takes in a listing, without and with attributes.
 #define MIN_NAME_BYTES 32
@@ -29,13 +31,13 @@ static void on_lookup(fuse_req_t handle, fuse_ino_t parent, const char *name)
 
 static void on_forget(fuse_req_t handle, fuse_ino_t id, uint64_t references)
 {
-    fs_forget(session_of(handle)->fs, id, references);
+    inodes_forget(session_of(handle), id, references);
     fuse_reply_none(handle);
 }
 
-static void on_getattr(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED)
+static void on_getattr(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *file)
 {
-    request_submit(request_new(handle, CALL_GETATTR, id, reply_attributes));
+    request_submit(request_through(handle, CALL_GETATTR, id, file, reply_attributes));
 }
 
 static Timestamp time_to_set(fuse_req_t handle, struct timespec given, bool now)
@@ -55,9 +57,9 @@ static unsigned fields_of(int to_set)
 }
 
 static void on_setattr(fuse_req_t handle, fuse_ino_t id, struct stat *wanted, int to_set,
-                       struct fuse_file_info *file G_GNUC_UNUSED)
+                       struct fuse_file_info *file)
 {
-    Request *request = request_new(handle, CALL_SETATTR, id, reply_attributes);
+    Request *request = request_through(handle, CALL_SETATTR, id, file, reply_attributes);
     // A request that sets nothing is chown(-1, -1), which clears the bits like any chown.
     request->call.caller.drops_set_id = (to_set & FUSE_SET_ATTR_KILL_SUID) || !fields_of(to_set);
     request->call.change = (AttributeChange){
@@ -98,15 +100,6 @@ static void on_symlink(fuse_req_t handle, const char *target, fuse_ino_t parent,
     request_submit(request);
 }
 
-static void on_create(fuse_req_t handle, fuse_ino_t parent, const char *name, mode_t mode,
-                      struct fuse_file_info *file)
-{
-    Request *request = named(handle, CALL_MAKE, parent, name, reply_create);
-    request->call.make.mode = S_IFREG | (mode & ALLPERMS);
-    request->file = *file;
-    request_submit(request);
-}
-
 static void on_link(fuse_req_t handle, fuse_ino_t id, fuse_ino_t parent, const char *name)
 {
     Request *request = named(handle, CALL_LINK, parent, name, reply_entry);
@@ -131,42 +124,52 @@ static void on_rename(fuse_req_t handle, fuse_ino_t parent, const char *name, fu
     request->call.other = new_parent;
     request->call.other_name = new_name;
     request->call.flags = flags;
+    if (new_parent != parent) {
+        names_may_move_to(request->session, new_parent);
+        if (flags & RENAME_EXCHANGE)
+            names_may_move_to(request->session, parent);
+    }
     request_submit(request);
 }
 
-// The kernel holds the object while it is open, so an open file needs no state here.
-static void on_open(fuse_req_t handle, fuse_ino_t id G_GNUC_UNUSED, struct fuse_file_info *file)
+static Range cached_pages(const Session *session, off_t offset, size_t size)
 {
-    set_open_flags(session_of(handle), file);
-    fuse_reply_open(handle, file);
+    if (!is_for_page_cache(session))
+        return (Range){0};
+    uint64_t page_bytes = (uint64_t)getpagesize();
+    return range_between(round_down((uint64_t)offset, page_bytes),
+                         round_up((uint64_t)offset + size, page_bytes));
 }
 
 static void on_read(fuse_req_t handle, fuse_ino_t id, size_t size, off_t offset,
-                    struct fuse_file_info *file G_GNUC_UNUSED)
+                    struct fuse_file_info *file)
 {
-    Request *request = request_new(handle, CALL_READ, id, reply_data);
+    Request *request = request_through(handle, CALL_READ, id, file, reply_data);
     request->call.range = (Range){(uint64_t)offset, size};
+    request->pages = cached_pages(request->session, offset, size);
     request_submit(request);
 }
 
 static void on_write(fuse_req_t handle, fuse_ino_t id, const char *data, size_t size, off_t offset,
                      struct fuse_file_info *file)
 {
-    Request *request = request_new(handle, CALL_WRITE, id, reply_written);
+    Request *request = request_through(handle, CALL_WRITE, id, file, reply_written);
     request->session->counters.writes++;
     request->call.caller.drops_set_id = write_drops_set_id(request->session);
     request->call.range.offset = (uint64_t)offset;
     request->call.data = (Bytes){(const uint8_t *)data, size};
     request->call.flags = file->flags & (O_DSYNC | O_APPEND);
     // Otherwise the kernel's offset is right, and it alone knows of RWF_NOAPPEND.
-    request->call.at_end = (file->flags & O_APPEND) && request->session->sizes_may_be_stale;
+    request->call.at_end = (file->flags & O_APPEND) && (request->session->sizes_may_be_stale ||
+                                                        fs_is_shared(request->session->fs));
+    request->pages = cached_pages(request->session, offset, size);
     request_submit(request);
 }
 
 static void on_fallocate(fuse_req_t handle, fuse_ino_t id, int mode, off_t offset, off_t length,
-                         struct fuse_file_info *file G_GNUC_UNUSED)
+                         struct fuse_file_info *file)
 {
-    Request *request = request_new(handle, CALL_FALLOCATE, id, reply_ok);
+    Request *request = request_through(handle, CALL_FALLOCATE, id, file, reply_ok);
     request->call.caller.drops_set_id = request->call.caller.uid != 0;
     request->call.range = (Range){(uint64_t)offset, (uint64_t)length};
     request->call.flags = (unsigned)mode;
@@ -174,27 +177,18 @@ static void on_fallocate(fuse_req_t handle, fuse_ino_t id, int mode, off_t offse
 }
 
 static void on_lseek(fuse_req_t handle, fuse_ino_t id, off_t offset, int whence,
-                     struct fuse_file_info *file G_GNUC_UNUSED)
+                     struct fuse_file_info *file)
 {
-    Request *request = request_new(handle, CALL_SEEK, id, reply_offset);
+    Request *request = request_through(handle, CALL_SEEK, id, file, reply_offset);
     request->call.range.offset = (uint64_t)offset;
     request->call.flags = (unsigned)whence;
     request_submit(request);
 }
 
-// A kernel that does not know `noflush` sends this anyway, until it hears ENOSYS.
-static void on_flush(fuse_req_t handle, fuse_ino_t id, struct fuse_file_info *file G_GNUC_UNUSED)
-{
-    if (session_of(handle)->close_wait)
-        request_submit(request_new(handle, CALL_FLUSH, id, reply_ok));
-    else
-        fuse_reply_err(handle, ENOSYS);
-}
-
 static void on_fsync(fuse_req_t handle, fuse_ino_t id, int data_only G_GNUC_UNUSED,
-                     struct fuse_file_info *file G_GNUC_UNUSED)
+                     struct fuse_file_info *file)
 {
-    request_submit(request_new(handle, CALL_FSYNC, id, reply_ok));
+    request_submit(request_through(handle, CALL_FSYNC, id, file, reply_ok));
 }
 
 // syncfs never reaches us, but `sync MOUNTPOINT` does, as an fsync of the root.
@@ -318,6 +312,10 @@ const struct fuse_lowlevel_ops operations = {
     .fallocate = on_fallocate,
     .lseek = on_lseek,
     .flush = on_flush,
+    .release = on_release,
+    .getlk = on_getlk,
+    .setlk = on_setlk,
+    .flock = on_flock,
     .fsync = on_fsync,
     .fsyncdir = on_fsyncdir,
     .opendir = on_opendir,

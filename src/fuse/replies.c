@@ -6,8 +6,6 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
-// Every change passes through this mount, so what the kernel has cached stays right.
-#define CACHE_SECONDS (24.0 * 60 * 60)
 #define STAT_BLOCK_BYTES 512
 // Programs size their buffers by this.
 #define PREFERRED_IO_BYTES (128 * KIB)
@@ -39,14 +37,20 @@ static struct stat stat_of(const Attributes *attributes)
     };
 }
 
-static struct fuse_entry_param entry_of(const Attributes *attributes)
+static struct fuse_entry_param entry_of(const Request *request, const Attributes *attributes)
 {
     return (struct fuse_entry_param){
         .ino = attributes->id,
         .attr = stat_of(attributes),
-        .attr_timeout = CACHE_SECONDS,
-        .entry_timeout = CACHE_SECONDS,
+        .attr_timeout = attributes_timeout(request),
+        .entry_timeout = names_timeout(request),
     };
+}
+
+struct fuse_entry_param give_entry(const Request *request)
+{
+    inodes_give(request->session, request->call.attributes.id);
+    return entry_of(request, &request->call.attributes);
 }
 
 // The kernel does not ask for the mode again after a write. A notice about attributes alone never
@@ -57,11 +61,23 @@ static void tell_of_new_mode(const Request *request)
         fuse_lowlevel_notify_inval_inode(request->session->fuse, request->call.id, -1, 0);
 }
 
+// Another mount has made or removed the name since the kernel looked it up. ESTALE has the kernel
+// start the open again, with its checks of permission and its O_TRUNC.
+static bool has_lost_race_to_open(const Request *request)
+{
+    const Call *call = &request->call;
+    if (call->type == CALL_OPEN)
+        return call->error == ENOENT;
+    return call->opens && call->error == EEXIST && !(request->file.flags & O_EXCL);
+}
+
 void reply_error(Request *request)
 {
     if (request->call.type == CALL_LOOKUP && request->call.error == ENOENT)
         fuse_reply_entry(request->handle,
-                         &(struct fuse_entry_param){.entry_timeout = CACHE_SECONDS});
+                         &(struct fuse_entry_param){.entry_timeout = names_timeout(request)});
+    else if (has_lost_race_to_open(request))
+        fuse_reply_err(request->handle, ESTALE);
     else
         fuse_reply_err(request->handle, request->call.error);
 }
@@ -75,32 +91,15 @@ void reply_ok(Request *request)
 // The kernel will never forget an entry that it did not take.
 void reply_entry(Request *request)
 {
-    struct fuse_entry_param entry = entry_of(&request->call.attributes);
+    struct fuse_entry_param entry = give_entry(request);
     if (fuse_reply_entry(request->handle, &entry) != 0)
-        fs_forget(request->session->fs, entry.ino, 1);
-}
-
-void set_open_flags(const Session *session, struct fuse_file_info *file)
-{
-    // Past the page cache a write is one request whatever its alignment, and is copied once less.
-    // Only such a file can do without that cache, since it cannot be mapped.
-    file->direct_io = (file->flags & O_ACCMODE) == O_WRONLY;
-    file->keep_cache = true;
-    file->noflush = !session->close_wait || (file->flags & O_ACCMODE) == O_RDONLY;
-}
-
-void reply_create(Request *request)
-{
-    struct fuse_entry_param entry = entry_of(&request->call.attributes);
-    set_open_flags(request->session, &request->file);
-    if (fuse_reply_create(request->handle, &entry, &request->file) != 0)
-        fs_forget(request->session->fs, entry.ino, 1);
+        inodes_forget(request->session, entry.ino, 1);
 }
 
 void reply_attributes(Request *request)
 {
     struct stat attributes = stat_of(&request->call.attributes);
-    fuse_reply_attr(request->handle, &attributes, CACHE_SECONDS);
+    fuse_reply_attr(request->handle, &attributes, attributes_timeout(request));
 }
 
 void reply_data(Request *request)
@@ -109,9 +108,22 @@ void reply_data(Request *request)
     fuse_reply_buf(request->handle, (const char *)output.data, output.size);
 }
 
+// After any write the kernel asks for the size again. But if an append went elsewhere than it
+// thinks, it has kept or dropped the wrong pages.
+static void tell_of_moved_append(const Request *request)
+{
+    const Call *call = &request->call;
+    if (!call->at_end || call->attributes.size == call->range.offset + call->data.size)
+        return;
+    const KernelInode *file = inodes_find(request->session, call->id);
+    if (file && file->has_pages)
+        notify_object(request->session, call->id);
+}
+
 void reply_written(Request *request)
 {
     tell_of_new_mode(request);
+    tell_of_moved_append(request);
     fuse_reply_write(request->handle, request->call.data.size);
 }
 
@@ -189,13 +201,21 @@ static void reply_listing(Request *request, bool plus)
     guint placed = 0;
     for (bool fits = add_dots(&listing); fits && placed < entries->len; placed += fits) {
         const Entry *next = &g_array_index(entries, Entry, placed);
-        struct fuse_entry_param entry = entry_of(&next->attributes);
+        struct fuse_entry_param entry = {.attr = stat_of(&next->attributes)};
+        if (plus && !next->is_outdated)
+            entry = entry_of(request, &next->attributes);
         fits = add_name(&listing, next->name, next->cookie, &entry);
     }
+    if (fuse_reply_buf(request->handle, bytes, listing.size) != 0 || !plus)
+        return;
     // The kernel holds each object that it was given attributes for.
-    if (fuse_reply_buf(request->handle, bytes, listing.size) == 0 && plus)
-        for (guint i = 0; i < placed; i++)
-            fs_retain(request->session->fs, g_array_index(entries, Entry, i).attributes.id);
+    for (guint i = 0; i < placed; i++) {
+        const Entry *given = &g_array_index(entries, Entry, i);
+        if (!given->is_outdated) {
+            inodes_give(request->session, given->attributes.id);
+            fs_retain(request->session->fs, given->attributes.id);
+        }
+    }
 }
 
 void reply_names(Request *request)

@@ -8,6 +8,9 @@ static void on_done(Call *call)
         session->submitting = NULL;
     if (request->interrupted_at)
         g_queue_remove(&session->interrupted, request);
+    if (request->link.data)
+        g_queue_unlink(&session->waiting, &request->link);
+    inodes_note_pages(request);
 
     if (!call->error) {
         request->reply(request);
@@ -36,12 +39,36 @@ Request *request_new(fuse_req_t handle, CallType type, fuse_ino_t id, Reply *rep
     return request;
 }
 
+Request *request_through(fuse_req_t handle, CallType type, fuse_ino_t id,
+                         const struct fuse_file_info *file, Reply *reply)
+{
+    Request *request = request_new(handle, type, id, reply);
+    if (file) {
+        request->file = *file;
+        request->call.handle = file->fh;
+    }
+    return request;
+}
+
+static void begin_waiting(Request *request)
+{
+    if (!request->call.waits) {
+        request->link.data = request;
+        g_queue_push_tail_link(&request->session->waiting, &request->link);
+    }
+    drops_note_waiting(request);
+    interrupts_watch(request);
+}
+
 void request_submit(Request *request)
 {
     Session *session = request->session;
     session->submitting = request;
     request->read_at = session->reactor->clock.steady;
+    // A write's pages are in the cache already.
+    if (request->call.type == CALL_WRITE)
+        inodes_note_pages(request);
     fs_submit(session->fs, &request->call);
     if (session->submitting)
-        interrupts_watch(g_steal_pointer(&session->submitting));
+        begin_waiting(g_steal_pointer(&session->submitting));
 }

@@ -30,7 +30,10 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events G_GNUC_
         session->counters.requests++;
         // After the request was made, so that a file's times are never before the call's.
         clock_refresh(&session->reactor->clock);
+        SessionState before = session->state;
         fuse_session_process_buf(session->fuse, &session->buffer);
+        if (before == SESSION_STARTING && session->state == SESSION_SERVING)
+            timeouts_start(session);
         reactor_stay_awake(session->reactor);
     }
     if (fuse_session_exited(session->fuse) || (size <= 0 && size != -EAGAIN && size != -EINTR)) {
@@ -87,7 +90,10 @@ Session *session_mount(Reactor *reactor, Fs *fs, const SessionConfig *config, GE
     session->readable.data = session;
     ev_io_start(reactor->loop, &session->readable);
     session->listings = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    inodes_start(session);
+    opening_start(session);
     interrupts_start(session);
+    drops_start(session);
     session->notifier = notifier_new(session);
     return session;
 }
@@ -96,6 +102,8 @@ void session_free(Session *session, bool unmount)
 {
     ev_io_stop(session->reactor->loop, &session->readable);
     reactor_remove(session->reactor, &session->interrupt_check);
+    reactor_remove(session->reactor, &session->unclaimed_check);
+    drops_stop(session);
     worker_free(session->notifier);
     // On a connection that has ended this only frees memory.
     if (unmount || session->state == SESSION_UNMOUNTED)
@@ -103,6 +111,8 @@ void session_free(Session *session, bool unmount)
     fuse_session_destroy(session->fuse);
     free(session->buffer.mem);
     g_hash_table_unref(session->listings);
+    g_hash_table_unref(session->inodes);
+    g_queue_clear_full(&session->unclaimed, g_free);
     g_free(session);
 }
 
@@ -113,7 +123,7 @@ SessionState session_state(const Session *session)
 
 bool session_is_quiet(const Session *session)
 {
-    return worker_is_idle(session->notifier);
+    return worker_is_idle(session->notifier) && drops_are_over(session);
 }
 
 SessionCounters session_counters(const Session *session)
