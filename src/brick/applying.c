@@ -71,14 +71,15 @@ static void apply_batch(Brick *brick, BlockNumber limit)
     for (BlockNumber number = first; number <= last; number++)
         g_ptr_array_add(blocks, block_ref(holding_find(&brick->holding, number)->block));
     brick->applying.bytes_since_checkpoint += bytes;
-    brick->applying.gathers_until = now_of(brick) + (bytes < SMALL_BATCH_BYTES ? GATHERING_TIME : 0);
+    brick->applying.gathers_until =
+        now_of(brick) + (bytes < SMALL_BATCH_BYTES ? GATHERING_TIME : 0);
     submit(brick, (Job){.type = JOB_APPLY, .position = {brick->synced.id, last}, .blocks = blocks});
 }
 
 static bool has_applied_all(Brick *brick)
 {
-    return brick->synced.id == current_stream(brick)->id && brick->synced.ended &&
-           !brick->adrift && brick->holding.applied == brick->synced.committed;
+    return brick->synced.id == current_stream(brick)->id && brick->synced.ended && !brick->adrift &&
+           brick->holding.applied == brick->synced.committed;
 }
 
 void checkpoint(Brick *brick)
@@ -99,7 +100,7 @@ void checkpoint(Brick *brick)
 static void report(Brick *brick)
 {
     brick->applying.reported = brick->holding.applied;
-    send_progress(brick, NULL);
+    send_progress(brick);
 }
 
 void on_applied(Brick *brick, const Job *job)
@@ -123,7 +124,7 @@ void on_applied(Brick *brick, const Job *job)
 static void begin_serving(Brick *brick)
 {
     brick->phase = BRICK_SERVING;
-    send_welcome(brick, brick->newest_mount, 0);
+    send_welcome(brick, brick->last_mount);
 }
 
 void on_checkpointed(Brick *brick, const Job *job)

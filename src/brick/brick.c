@@ -50,7 +50,7 @@ void brick_fail(Brick *brick, const char *reason)
     holding_clear(&brick->holding);
     holding_init(&brick->holding, 0);
     end_sweep(brick);
-    send_failure(brick, brick->newest_mount);
+    send_failure(brick, brick->last_mount);
 }
 
 // Chunks that wait for a position are filled before the store moves on from it.
@@ -113,6 +113,8 @@ static const struct {
     [MESSAGE_CHANGES] = {.handle = on_changes},
     [MESSAGE_WANT] = {.handle = on_want},
     [MESSAGE_SUPPLY] = {.handle = on_supply},
+    [MESSAGE_RENEW] = {.handle = on_renew},
+    [MESSAGE_NOTE] = {.handle = on_note},
 };
 
 static void serve(Brick *brick, PeerId from, const Message *message)
@@ -123,7 +125,7 @@ static void serve(Brick *brick, PeerId from, const Message *message)
     if (handlers[message->type].tells_members && members_decode(message->payload, &members))
         learn_members(brick, &members);
     if (handlers[message->type].is_vote && (is_healing(brick) || number_of(brick) == RECRUIT))
-        send_welcome(brick, from, 0);
+        send_welcome(brick, from);
     else
         handlers[message->type].handle(brick, from, message);
 }
@@ -131,9 +133,12 @@ static void serve(Brick *brick, PeerId from, const Message *message)
 void brick_receive(Brick *brick, PeerId from, const Message *message)
 {
     bool from_mount = from >= FIRST_MOUNT_PEER;
-    if (from_mount)
-        brick->newest_mount = MAX(brick->newest_mount, from);
-    if (brick->phase == BRICK_SERVING)
+    if (from_mount) {
+        note_visitor(brick, from, message);
+        brick->last_mount = from;
+    }
+    bool needs_no_store = message->type == MESSAGE_RENEW || message->type == MESSAGE_NOTE;
+    if (brick->phase == BRICK_SERVING || (brick->phase == BRICK_REPLAYING && needs_no_store))
         serve(brick, from, message);
     else if (brick->phase == BRICK_FAILED && from_mount && !message->relay)
         send_failure(brick, from);
@@ -143,13 +148,7 @@ void brick_receive(Brick *brick, PeerId from, const Message *message)
 void brick_links_changed(Brick *brick)
 {
     if (brick->phase == BRICK_SERVING)
-        send_progress(brick, NULL);
-}
-
-uint64_t brick_stream_owner(Brick *brick)
-{
-    const StreamState *stream = current_stream(brick);
-    return stream->ended ? 0 : stream->owner;
+        send_progress(brick);
 }
 
 static void on_measured(Brick *brick, const Job *job G_GNUC_UNUSED)

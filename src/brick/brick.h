@@ -28,8 +28,8 @@ void brick_free(Brick *brick);
 void brick_receive(Brick *brick, PeerId from, const Message *message);
 // Call when a link to another brick has come or gone.
 void brick_links_changed(Brick *brick);
-// The token of the mount whose stream is open here, or 0.
-uint64_t brick_stream_owner(Brick *brick);
+// A mount's end has closed its link: its process is gone, or else it will dial again at once.
+void brick_note_hang_up(Brick *brick, PeerId peer);
 // Takes the job back.
 void brick_job_done(Brick *brick, Job *job);
 // Call brick_tick once the clock reaches brick_deadline, which any event may change.

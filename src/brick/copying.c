@@ -51,7 +51,7 @@ static void begin(Brick *brick, BrickNumber source, bool afresh)
         .source = source,
         .reached = least_to_copy(brick),
     };
-    send_progress(brick, NULL);
+    send_progress(brick);
 }
 
 void copy_from(Brick *brick, BrickNumber source)
@@ -72,7 +72,7 @@ void lose_store(Brick *brick, const char *reason)
         log_error("%s must be healed from another: %s", name_of(brick).text, reason);
     brick->ledger.rebuild = brick->adrift = brick->syncing.wanted = true;
     end_sweep(brick);
-    send_progress(brick, NULL);
+    send_progress(brick);
 }
 
 static void submit(Brick *brick, CopyStep step, Job job)

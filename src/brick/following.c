@@ -76,7 +76,7 @@ static void poll_fellows(Brick *brick)
         brick_send(brick, fellow, hello);
         hello.relay = fellow;
         if (!answers_directly(brick, fellow))
-            brick_send(brick, brick->newest_mount, hello);
+            brick_send(brick, brick->last_mount, hello);
     }
     brick->following.polled_at = now_of(brick);
 }
@@ -101,9 +101,10 @@ static void enter_target_stream(Brick *brick)
     const Following *following = &brick->following;
     if (!stream_is_live(brick, following->target))
         return;
-    brick->syncing.wanted |= current_stream(brick)->owner != following->order.owner;
-    current_stream(brick)->owner = following->order.owner;
-    brick->mount = following->mount;
+    brick->syncing.wanted |= current_stream(brick)->owner != following->order.tenants.owner;
+    current_stream(brick)->owner = following->order.tenants.owner;
+    if (!following->order.only_asks)
+        brick->mount = following->mount;
     note_marks(brick, following->order.marks);
 }
 
@@ -135,11 +136,6 @@ BrickNumber speaker_of(const Brick *brick, PeerId from, const Message *message)
     return is_fellow ? speaker : 0;
 }
 
-void on_hello(Brick *brick, PeerId from, const Message *request)
-{
-    send_welcome(brick, from, request->relay);
-}
-
 void on_welcome(Brick *brick, PeerId from, const Message *reply)
 {
     const Standing *standing = &reply->standing;
@@ -164,7 +160,7 @@ void on_welcome(Brick *brick, PeerId from, const Message *reply)
 void on_catch_up(Brick *brick, PeerId from, const Message *request)
 {
     Following *following = &brick->following;
-    bool has_stream = request->catch_up.owner != 0;
+    bool has_stream = request->catch_up.tenants.owner != 0;
     if (has_stream && request->stream <= current_stream(brick)->id &&
         !stream_is_live(brick, request->stream) && number_of(brick) != RECRUIT) {
         refuse(brick, from, request);
@@ -172,7 +168,8 @@ void on_catch_up(Brick *brick, PeerId from, const Message *request)
     }
     following->ordered_at = now_of(brick);
     following->order.heal_rate = request->catch_up.heal_rate;
-    brick->round = MAX(brick->round, request->catch_up.round);
+    note_round(brick, from, request->catch_up.round);
+    take_tenants(brick, &request->catch_up.tenants);
     if (has_stream && request->stream >= following->target) {
         following->target = request->stream;
         following->order = request->catch_up;
@@ -180,8 +177,9 @@ void on_catch_up(Brick *brick, PeerId from, const Message *request)
         enter_target_stream(brick);
     }
     measure_space(brick);
-    if (!has_stream || request->stream != current_stream(brick)->id || !send_progress(brick, NULL))
-        send_welcome(brick, from, 0);
+    if (!has_stream || request->stream != current_stream(brick)->id ||
+        !send_progress_to(brick, from, NULL))
+        send_welcome(brick, from);
 }
 
 // Lower is better.
@@ -205,9 +203,9 @@ BrickNumber best_fellow(const Brick *brick, BrickSet among)
 Nanos ask_fellow(Brick *brick, BrickNumber fellow, Message request, Nanos patience)
 {
     unsigned strikes = brick->following.fellows[fellow - 1].strikes;
-    bool through_mount = brick->newest_mount && !answers_directly(brick, fellow);
+    bool through_mount = brick->last_mount && !answers_directly(brick, fellow);
     request.relay = through_mount ? fellow : 0;
-    brick_send(brick, through_mount ? brick->newest_mount : fellow, request);
+    brick_send(brick, through_mount ? brick->last_mount : fellow, request);
     return now_of(brick) + (patience << MIN(strikes, MAX_PATIENCE_DOUBLINGS));
 }
 

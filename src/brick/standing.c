@@ -36,8 +36,9 @@ Health health_of_brick(const Brick *brick)
     };
 }
 
-void send_welcome(Brick *brick, PeerId to, BrickNumber relay)
+static void answer_hello(Brick *brick, PeerId to, BrickNumber relay, StreamId asked_of)
 {
+    const StreamState *asked = find_stream(brick, asked_of);
     const StreamState *stream = current_stream(brick);
     Standing standing = {
         .id = brick->config.identity.id,
@@ -51,18 +52,32 @@ void send_welcome(Brick *brick, PeerId to, BrickNumber relay)
         .kept = brick->kept,
         .ended = stream->ended,
         .finished = stream_is_finished(brick),
+        .fenced = stream->fence != 0,
         .sole = is_sole_turn(stream->sole_turn),
         .has_index = has_index(brick),
         .health = health_of_brick(brick),
         .space = brick->space,
         .max_file_bytes = brick->max_file_bytes,
-        .round = brick->round,
+        .round = round_of(brick, to),
+        .roll = call_roll(brick),
+        .asked_end =
+            asked && asked->ended ? (Position){asked->id, asked->committed} : (Position){0},
     };
     g_autoptr(GBytes) members = members_encode(&brick->ledger.members);
     brick_send(
         brick, to,
         (Message){
             .type = MESSAGE_WELCOME, .relay = relay, .standing = standing, .payload = members});
+}
+
+void send_welcome(Brick *brick, PeerId to)
+{
+    answer_hello(brick, to, 0, 0);
+}
+
+void on_hello(Brick *brick, PeerId from, const Message *request)
+{
+    answer_hello(brick, from, request->relay, request->number);
 }
 
 static void drop_sole_mark(Brick *brick)
@@ -80,6 +95,7 @@ void learn_members(Brick *brick, const Members *members)
             brick->following.fellows[fellow - 1].heard_at = LONG_AGO;
     brick->ledger.members = *members;
     brick->syncing.wanted = true;
+    restart_leases(brick);
     drop_sole_mark(brick);
     if (current_stream(brick)->id == members->after.stream)
         learn_end(brick, members->after.block);
@@ -109,7 +125,7 @@ void on_distrust(Brick *brick, PeerId from, const Message *request)
         log_warning("%s has lost changes that it had on disk; it may be an old copy",
                     name_of(brick).text);
         become_doubted(brick);
-        send_welcome(brick, from, 0);
+        send_welcome(brick, from);
     }
 }
 
@@ -122,5 +138,5 @@ void on_vouch(Brick *brick, PeerId from G_GNUC_UNUSED, const Message *request)
     stream->sole_turn = MAX(stream->sole_turn, request->vouch.sole_turn);
     brick->ledger.doubted = false;
     brick->syncing.wanted = true;
-    send_progress(brick, NULL);
+    send_progress(brick);
 }

@@ -58,6 +58,8 @@ void take_up_disk(Brick *brick, const DiskImage *image)
     brick->ledger.starts++;
     brick->verifier = (Verifier)brick->ledger.starts << 32 | brick->config.random_bits;
     brick->synced = *current_stream(brick);
+    brick->synced_tenants = brick->ledger.tenants;
+    restart_leases(brick);
     brick->syncing.wanted = true;
     brick->applying.checkpoint = image->checkpoint;
     brick->applying.checkpoint_due = NEVER;

@@ -140,6 +140,18 @@ typedef struct Lane {
     Nanos moved_at;
 } Lane;
 
+// A mount that is listed, or has spoken.
+typedef struct Visitor {
+    uint64_t token;
+    PeerId peer; // 0 until it has spoken
+    Nanos heard_at;
+    Nanos hung_up_at; // or NEVER
+    Nanos shunned_until;
+    uint64_t round; // of its last probe
+} Visitor;
+
+#define MAX_VISITORS (2 * MAX_MOUNTS)
+
 struct Brick {
     BrickConfig config;
     BrickPhase phase;
@@ -153,12 +165,13 @@ struct Brick {
 
     Ledger ledger;
     StreamState synced; // the current stream as the journal has it
-    bool adrift;        // the store does not lead up to the current stream, and only a copy helps
+    Tenants synced_tenants;
+    Visitor visitors[MAX_VISITORS];
+    bool adrift; // the store does not lead up to the current stream, and only a copy helps
     Holding holding;
     BlockNumber durable;
     BlockNumber released;
     Position kept;
-    uint64_t round;
     uint64_t spilling_bytes; // of blocks that only their appends keep in memory
     unsigned peer_jobs;      // reads for others
     Syncing syncing;
@@ -168,9 +181,9 @@ struct Brick {
     Copying copying;
     Mending mending;
 
-    PeerId mount;        // the current stream's
-    PeerId newest_mount; // of all that have spoken
-    PeerId ender;        // waits for MESSAGE_FINISHED
+    PeerId mount;      // that has the turn in the current stream
+    PeerId last_mount; // to speak
+    PeerId ender;      // waits for MESSAGE_FINISHED
 };
 
 static inline Nanos now_of(const Brick *brick)
@@ -212,12 +225,25 @@ typedef struct BrickName {
 BrickName name_of(const Brick *brick); // for the log
 BrickSet fellow_members(const Brick *brick);
 Health health_of_brick(const Brick *brick);
-void send_welcome(Brick *brick, PeerId to, BrickNumber relay);
+void send_welcome(Brick *brick, PeerId to);
+void on_hello(Brick *brick, PeerId from, const Message *request);
 void learn_members(Brick *brick, const Members *members);
 void announce_members(Brick *brick, const Members *synced);
 void become_doubted(Brick *brick);
 void on_distrust(Brick *brick, PeerId from, const Message *request);
 void on_vouch(Brick *brick, PeerId from, const Message *request);
+
+// tenancy.c
+void note_visitor(Brick *brick, PeerId from, const Message *message);
+Visitor *visitor_at(Brick *brick, PeerId peer); // or NULL
+// For when the brick cannot know who was renewed when.
+void restart_leases(Brick *brick);
+Roll call_roll(Brick *brick);
+// Whether the list leaves out a mount that may still be answering.
+bool would_drop_tenant(Brick *brick, const Tenants *proposed);
+void take_tenants(Brick *brick, const Tenants *tenants);
+void on_renew(Brick *brick, PeerId from, const Message *request);
+void on_note(Brick *brick, PeerId from, const Message *note);
 
 // streams.c
 // Its id is 0 on a new brick.
@@ -253,9 +279,12 @@ void want_durable(Brick *brick, BlockNumber through);
 void want_durable_now(Brick *brick);
 void promise(Brick *brick, PeerId to, Message message);
 void drop_promises(Brick *brick);
-Progress progress_of(const Brick *brick);
+void note_round(Brick *brick, PeerId from, uint64_t round);
+uint64_t round_of(Brick *brick, PeerId mount);
+Progress progress_of(Brick *brick, PeerId mount);
 // False if the stream's mount may not be told.
-bool send_progress(Brick *brick, GBytes *gaps);
+bool send_progress_to(Brick *brick, PeerId mount, GBytes *gaps);
+void send_progress(Brick *brick); // to the mount that has the turn
 void on_commit(Brick *brick, PeerId from, const Message *request);
 void sync_if_needed(Brick *brick);
 void on_synced(Brick *brick, const Job *job);
@@ -284,7 +313,6 @@ void following_init(Brick *brick);
 bool is_following(const Brick *brick);
 // The fellow member that a message is from; 0 if it is from none.
 BrickNumber speaker_of(const Brick *brick, PeerId from, const Message *message);
-void on_hello(Brick *brick, PeerId from, const Message *request);
 void on_welcome(Brick *brick, PeerId from, const Message *reply);
 void on_catch_up(Brick *brick, PeerId from, const Message *request);
 void follow_if_needed(Brick *brick);

@@ -52,7 +52,6 @@ static void begin_stream(Brick *brick, StreamState stream)
     holding_init(&brick->holding, 0);
     brick->durable = brick->released = brick->syncing.first = brick->syncing.last = 0;
     brick->applying.reported = brick->applying.awaited = 0;
-    brick->round = 0;
     brick->mount = brick->ender = 0;
     restart_pulls(brick);
 }
@@ -84,7 +83,7 @@ static Message reply_to(const Message *request, MessageType type)
 void refuse(Brick *brick, PeerId to, const Message *request)
 {
     if (request->stream > current_stream(brick)->id) {
-        send_welcome(brick, to, 0);
+        send_welcome(brick, to);
         return;
     }
     const StreamState *stream = find_stream(brick, request->stream);
@@ -97,14 +96,17 @@ void on_open(Brick *brick, PeerId from, const Message *request)
 {
     StreamState *stream = find_or_begin_stream(brick, request->stream);
     if (!stream_is_live(brick, request->stream) ||
-        (stream->owner != 0 && stream->owner != request->owner)) {
+        (stream->owner != 0 && stream->owner != request->tenants.owner) ||
+        request->tenants.stream != request->stream ||
+        (stream->owner == 0 && would_drop_tenant(brick, &request->tenants))) {
         refuse(brick, from, request);
         return;
     }
-    stream->owner = request->owner;
+    stream->owner = request->tenants.owner;
+    take_tenants(brick, &request->tenants);
     brick->mount = from;
     Message reply = reply_to(request, MESSAGE_OPENED);
-    reply.progress = progress_of(brick);
+    reply.progress = progress_of(brick, from);
     reply.progress.sole_turn = stream->sole_turn;
     promise(brick, from, reply);
 }

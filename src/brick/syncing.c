@@ -55,7 +55,20 @@ void drop_promises(Brick *brick)
     g_queue_clear_full(&brick->syncing.kept, promise_free);
 }
 
-Progress progress_of(const Brick *brick)
+void note_round(Brick *brick, PeerId from, uint64_t round)
+{
+    Visitor *visitor = visitor_at(brick, from);
+    if (visitor)
+        visitor->round = MAX(visitor->round, round);
+}
+
+uint64_t round_of(Brick *brick, PeerId mount)
+{
+    const Visitor *visitor = visitor_at(brick, mount);
+    return visitor ? visitor->round : 0;
+}
+
+Progress progress_of(Brick *brick, PeerId mount)
 {
     return (Progress){
         .verifier = brick->verifier,
@@ -64,7 +77,7 @@ Progress progress_of(const Brick *brick)
         .applied = brick->applying.reported,
         .space = brick->space,
         .unreachable = links_down(brick->config.links, fellow_members(brick)),
-        .round = brick->round,
+        .round = round_of(brick, mount),
         .sole_turn = brick->synced.sole_turn,
         .health = health_of_brick(brick),
     };
@@ -72,24 +85,29 @@ Progress progress_of(const Brick *brick)
 
 // Past a fence the brick may hold a sealer's copies, which the old mount must not count. And before
 // the stream and its owner are in its journal, a restart would make the brick forget them.
-bool send_progress(Brick *brick, GBytes *gaps)
+bool send_progress_to(Brick *brick, PeerId mount, GBytes *gaps)
 {
     StreamId stream = current_stream(brick)->id;
     if (!stream_is_live(brick, stream) || brick->synced.id != stream ||
         brick->synced.owner != current_stream(brick)->owner || number_of(brick) == RECRUIT)
         return false;
-    brick_send(brick, brick->mount,
+    brick_send(brick, mount,
                (Message){.type = MESSAGE_PROGRESS,
                          .stream = stream,
-                         .progress = progress_of(brick),
+                         .progress = progress_of(brick, mount),
                          .payload = gaps});
     return true;
 }
 
-static void answer_probe(Brick *brick, BlockNumber sent)
+void send_progress(Brick *brick)
+{
+    send_progress_to(brick, brick->mount, NULL);
+}
+
+static void answer_probe(Brick *brick, PeerId mount, BlockNumber sent)
 {
     g_autoptr(GBytes) gaps = holding_list_gaps(&brick->holding, sent, MAX_GAPS_NAMED);
-    send_progress(brick, gaps);
+    send_progress_to(brick, mount, gaps);
     measure_space(brick);
 }
 
@@ -108,9 +126,13 @@ void on_commit(Brick *brick, PeerId from, const Message *request)
     const Commit *commit = &request->commit;
     // Also from a later stream: the round shows the mount that this brick has gone back.
     if (request->stream >= current_stream(brick)->id)
-        brick->round = MAX(brick->round, commit->round);
+        note_round(brick, from, commit->round);
     if (!stream_is_live(brick, request->stream)) {
         refuse(brick, from, request);
+        return;
+    }
+    if (commit->only_asks) {
+        answer_probe(brick, from, 0);
         return;
     }
     Syncing *syncing = &brick->syncing;
@@ -126,7 +148,7 @@ void on_commit(Brick *brick, PeerId from, const Message *request)
     if (commit->apply)
         brick->applying.awaited = MAX(brick->applying.awaited, commit->marks.committed);
     if (commit->probe)
-        answer_probe(brick, commit->sent);
+        answer_probe(brick, from, commit->sent);
 }
 
 void sync_if_needed(Brick *brick)
@@ -151,13 +173,14 @@ void on_synced(Brick *brick, const Job *job G_GNUC_UNUSED)
     uint64_t turn_before = brick->synced.sole_turn;
     syncing->running = false;
     brick->synced = *ledger_newest(&syncing->ledger);
+    brick->synced_tenants = syncing->ledger.tenants;
     bool gains = brick->synced.id == current_stream(brick)->id && syncing->through > brick->durable;
     if (gains) {
         brick->durable = syncing->through;
         want_durable(brick, syncing->last);
     }
     if (gains || brick->synced.sole_turn != turn_before)
-        send_progress(brick, NULL);
+        send_progress(brick);
     announce_members(brick, &syncing->ledger.members);
     for (Promise *kept; (kept = g_queue_pop_head(&syncing->kept)); promise_free(kept))
         brick_send(brick, kept->to, *kept->message);

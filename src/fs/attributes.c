@@ -4,7 +4,7 @@
 int work_getattr(Fs *fs, Call *call)
 {
     Inode *inode;
-    return need_held(fs, call->id, &inode);
+    return need_held(fs, call, call->id, &inode);
 }
 
 const Attributes *fs_attributes(Fs *fs, ObjectId id)
@@ -25,7 +25,7 @@ int work_setattr(Fs *fs, Call *call)
 {
     const AttributeChange *asked = &call->change;
     Inode *inode;
-    TRY(need_held(fs, call->id, &inode));
+    TRY(need_held(fs, call, call->id, &inode));
     if (asked->fields & CHANGE_SIZE)
         TRY(need_resizable(fs, call, inode));
     TRY(need_xattrs(fs, call, inode));

@@ -1,6 +1,7 @@
 #include "fs/cache.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #define MAX_XATTR_BYTES (16 * MIB)
 #define XATTR_OVERHEAD_BYTES 256
@@ -11,22 +12,27 @@ typedef struct XattrCharge {
     size_t bytes;
 } XattrCharge;
 
-static void inode_free(void *item)
+static void forget_contents(Inode *inode)
 {
-    Inode *inode = item;
     if (inode->directory) {
         g_tree_unref(inode->directory->by_cookie);
         g_hash_table_unref(inode->directory->by_text);
-        g_free(inode->directory);
+        g_clear_pointer(&inode->directory, g_free);
     }
     g_clear_pointer(&inode->pages, g_array_unref);
     g_clear_pointer(&inode->xattrs, g_tree_unref);
+}
+
+static void inode_free(void *item)
+{
+    Inode *inode = item;
+    forget_contents(inode);
     g_bytes_unref(inode->target);
     g_free(inode);
 }
 
 // Ids differ in their low bits within a stream, and in their high bits between streams.
-static guint hash_id(const void *key)
+guint hash_id(const void *key)
 {
     ObjectId id = *(const ObjectId *)key;
     return (guint)(id ^ (id >> 20));
@@ -86,15 +92,27 @@ Name *cache_find_name(Cache *cache, Inode *parent, const char *text)
     return use(cache, g_hash_table_lookup(directory_of(parent)->by_text, text));
 }
 
-Inode *cache_add(Cache *cache, const Attributes *attributes)
+Inode *cache_add_unknown(Cache *cache, ObjectId id, uint32_t mode)
 {
-    Inode *inode = cache_find(cache, attributes->id);
+    Inode *inode = cache_find(cache, id);
     if (!inode) {
         inode = g_new0(Inode, 1);
-        inode->attributes = *attributes;
+        inode->attributes.id = id;
+        inode->is_outdated = true;
         g_hash_table_insert(cache->inodes, &inode->attributes.id, inode);
         enqueue(cache, &inode->item);
     }
+    if (inode->attributes.mode == 0)
+        inode->attributes = (Attributes){.id = id, .mode = mode & S_IFMT, .links = 1};
+    return inode;
+}
+
+Inode *cache_add(Cache *cache, const Attributes *attributes)
+{
+    Inode *inode = cache_add_unknown(cache, attributes->id, attributes->mode);
+    if (inode->is_outdated && !inode->is_destroyed)
+        inode->attributes = *attributes;
+    inode->is_outdated = false;
     return inode;
 }
 
@@ -158,7 +176,7 @@ static void evict_name(Cache *cache, Name *name)
 }
 
 // A change of a name changes its directory too, so a spare directory has only spare names.
-static void evict_inode(Cache *cache, Inode *inode)
+static void dequeue_names(Cache *cache, Inode *inode)
 {
     if (inode->directory) {
         GHashTableIter names;
@@ -169,6 +187,19 @@ static void evict_inode(Cache *cache, Inode *inode)
         }
     }
     g_assert(!inode->overlay);
+}
+
+void cache_outdate(Cache *cache, Inode *inode)
+{
+    dequeue_names(cache, inode);
+    forget_contents(inode);
+    inode->is_outdated = true;
+    inode->has_only_grown = false;
+}
+
+static void evict_inode(Cache *cache, Inode *inode)
+{
+    dequeue_names(cache, inode);
     dequeue(cache, &inode->item);
     g_hash_table_remove(cache->inodes, &inode->attributes.id);
 }

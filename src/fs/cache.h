@@ -32,7 +32,13 @@ typedef struct Inode {
     Attributes attributes;
     uint64_t references;
     NamePlace seen_at; // a hint: where a brick last showed a name of it
-    bool has_only_grown; // since this mount made it; see WriteRecord
+    bool is_outdated;  // another mount has had it, so only its id and type are known
+    bool is_destroyed;
+    bool owes_error; // to the next fsync that has no handle: changes have been lost
+    uint32_t opens;
+    uint64_t spoiled_through; // the handles up to this one fail
+    Nanos kept_until;         // it counts as open until then
+    bool has_only_grown;      // since this mount made it; see WriteRecord
     // Each of these is NULL until it is needed.
     Directory *directory;
     GTree *overlay;
@@ -59,14 +65,21 @@ typedef struct Cache {
     uint64_t xattr_bytes;
 } Cache;
 
+// For tables whose keys are ids.
+guint hash_id(const void *key);
+
 void cache_init(Cache *cache);
 void cache_clear(Cache *cache);
 
 // These two count as a use.
 Inode *cache_find(Cache *cache, ObjectId id);
 Name *cache_find_name(Cache *cache, Inode *parent, const char *text);
-// Gives the inode that is there already, unchanged, if one is.
+// Gives the inode that is there already, if one is; unchanged, unless it is outdated.
 Inode *cache_add(Cache *cache, const Attributes *attributes);
+// The same for one of which only the type is known, if that.
+Inode *cache_add_unknown(Cache *cache, ObjectId id, uint32_t mode);
+// Forgets all that another mount could change. It must not be pinned.
+void cache_outdate(Cache *cache, Inode *inode);
 Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId child, Cookie cookie);
 
 void cache_set_references(Cache *cache, Inode *inode, uint64_t references);

@@ -109,9 +109,10 @@ typedef struct CallProgress {
     Cookie listed;
     bool awaited;
     bool has_tried_listing;
+    bool has_root;
     uint64_t age;  // orders the calls of all mounts; 0 until it needs a lease
     GArray *uses;  // the leases that it has needed
-    uint64_t asks; // how many this mount had made when it began to look at the locks
+    uint64_t asks; // the serial of the first ask since it began to look at the locks
 } CallProgress;
 
 struct Call {
@@ -139,8 +140,8 @@ struct Call {
         Lock lock;
     };
 
-    // Runs exactly once, perhaps inside fs_submit. It may free the call, and use fs_retain and
-    // fs_forget, but nothing else of the filesystem.
+    // Runs exactly once, perhaps inside fs_submit. It may free the call, and use fs_retain,
+    // fs_forget and fs_release, but nothing else of the filesystem.
     void (*done)(Call *call);
 
     // The results are valid only inside `done`.

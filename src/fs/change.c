@@ -19,7 +19,8 @@ void change_touch(Change *change, Inode *inode)
     for (size_t i = 0; i < change->inode_count; i++)
         if (change->inodes[i] == inode)
             return;
-    g_assert(change->inode_count < MAX_CHANGED_INODES);
+    g_assert(change->inode_count < MAX_CHANGED_INODES && !inode->is_outdated &&
+             has_exclusive(change->fs, inode->attributes.id));
     change->inodes[change->inode_count++] = inode;
 }
 

@@ -11,9 +11,9 @@
 
 #define SMALL_FILE_BYTES (256 * KIB)
 
-static int need_file(Fs *fs, const Call *call, Inode **file)
+static int need_file(Fs *fs, Call *call, Inode **file)
 {
-    TRY(need_held(fs, call->id, file));
+    TRY(need_held(fs, call, call->id, file));
     uint32_t mode = (*file)->attributes.mode;
     if (S_ISREG(mode))
         return 0;
@@ -169,8 +169,8 @@ int work_write(Fs *fs, Call *call)
     file->has_only_grown &= range.offset >= attributes->size;
     reshape(file, MAX(attributes->size, range_end(range)), pages_touched(range), (Range){0});
     attributes->mtime = attributes->ctime = fs->config.clock->wall;
-    WriteRecord write = {range.offset, attributes->size, attributes->allocated, attributes->mtime,
-                         attributes->sparse, file->has_only_grown};
+    WriteRecord write = {range.offset,      attributes->size,   attributes->allocated,
+                         attributes->mtime, attributes->sparse, file->has_only_grown};
     change_add(&change,
                (Record){.type = RECORD_WRITE, .id = call->id, .data = call->data, .write = write});
     change_submit(&change);

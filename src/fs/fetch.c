@@ -10,34 +10,40 @@ typedef struct Fetch {
     Fs *fs;
     Call *call;
     Read *read;
+    uint64_t number;
 } Fetch;
 
-static void learn_entry(Cache *cache, Inode *directory, const Entry *entry)
+static void learn_entry(Fs *fs, Inode *directory, const Entry *entry, uint64_t read)
 {
-    cache_add(cache, &entry->attributes)->seen_at =
-        (NamePlace){directory->attributes.id, entry->cookie};
+    Cache *cache = &fs->cache;
+    const Attributes *attributes = &entry->attributes;
+    Inode *child = lease_believes(fs, attributes->id, read)
+                       ? cache_add(cache, attributes)
+                       : cache_add_unknown(cache, attributes->id, attributes->mode);
+    child->seen_at = (NamePlace){directory->attributes.id, entry->cookie};
     if (!cache_find_name(cache, directory, entry->name))
         cache_set_name(cache, directory, entry->name, entry->attributes.id, entry->cookie);
 }
 
-static void learn_lookup(Cache *cache, Inode *directory, const Query *query, Codec *answer)
+static void learn_lookup(Fs *fs, Inode *directory, const Query *query, Codec *answer, uint64_t read)
 {
+    Cache *cache = &fs->cache;
     Entry entry;
     if (answer_next_entry(answer, &entry)) {
         codec_require(answer, strcmp(entry.name, query->name) == 0);
-        learn_entry(cache, directory, &entry);
+        learn_entry(fs, directory, &entry, read);
     } else if (!answer->failed && !cache_find_name(cache, directory, query->name)) {
         cache_set_name(cache, directory, query->name, 0, 0);
     }
 }
 
-void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer)
+void learn_listing(Fs *fs, Inode *directory, const Query *query, Codec *answer, uint64_t read)
 {
     Cookie last = query->from;
     uint32_t count = 0;
     for (Entry entry; answer_next_entry(answer, &entry); count++) {
         codec_require(answer, entry.cookie > last);
-        learn_entry(cache, directory, &entry);
+        learn_entry(fs, directory, &entry, read);
         last = entry.cookie;
     }
     if (!answer->failed)
@@ -72,8 +78,11 @@ static void learn_ranges(Inode *inode, const Query *query, Codec *answer)
 }
 
 // False if the answer makes no sense.
-static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload)
+static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload, uint64_t read)
 {
+    // The call runs again, and then waits for the lease, or asks again.
+    if (query->type < QUERY_ORPHANS && !lease_believes(fs, query->id, read))
+        return true;
     Codec answer = codec_reader(bytes_of(payload));
     Inode *inode = cache_find(&fs->cache, query->id);
     Attributes attributes;
@@ -84,14 +93,16 @@ static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload)
             cache_add(&fs->cache, &attributes);
         else if (query->id == ROOT_ID && answer.size == 0)
             call->progress.fetched = g_bytes_ref(payload); // a new volume
+        else if (inode && inode->is_outdated && answer.size == 0)
+            inode->is_destroyed = true;
         else
             return inode != NULL;
     } else if (!inode) {
         return true;
     } else if (query->type == QUERY_LOOKUP) {
-        learn_lookup(&fs->cache, inode, query, &answer);
+        learn_lookup(fs, inode, query, &answer, read);
     } else if (query->type == QUERY_LIST) {
-        learn_listing(&fs->cache, inode, query, &answer);
+        learn_listing(fs, inode, query, &answer, read);
     } else if (query->type == QUERY_XATTRS) {
         learn_xattrs(&fs->cache, inode, &answer);
     } else if (query->type == QUERY_RANGES) {
@@ -107,7 +118,7 @@ static void on_answer(void *context, const Query *query, GBytes *answer)
     g_autofree Fetch *done = context;
     Call *call = done->call;
     call->progress.fetch = NULL;
-    if (!answer || !learn(done->fs, call, query, answer))
+    if (!answer || !learn(done->fs, call, query, answer, done->number))
         call->error = EIO;
     g_queue_push_tail(&done->fs->runnable, call);
 }
@@ -117,7 +128,8 @@ int fetch(Fs *fs, Call *call, const Query *query)
     g_clear_pointer(&call->progress.fetched, g_bytes_unref);
     Fetch *begun = g_new(Fetch, 1);
     BrickNumber only = call->type == CALL_SCRUB ? call->scrub.brick : 0;
-    *begun = (Fetch){fs, call, replica_read(fs->replica, only, query, on_answer, begun)};
+    *begun = (Fetch){fs, call, replica_read(fs->replica, only, query, on_answer, begun), 0};
+    begun->number = replica_last_read(fs->replica);
     call->progress.fetch = begun;
     return WAIT;
 }
@@ -129,15 +141,17 @@ void fetch_cancel(Fs *fs, Call *call)
     g_clear_pointer(&call->progress.fetch, g_free);
 }
 
-int need_held(Fs *fs, ObjectId id, Inode **inode)
+int need_held(Fs *fs, Call *call, ObjectId id, Inode **inode)
 {
     *inode = cache_find(&fs->cache, id);
-    return *inode ? 0 : ESTALE;
+    if (*inode && !fs_is_shared(fs) && !(*inode)->is_outdated && !(*inode)->is_destroyed)
+        return 0;
+    return *inode ? need_inode(fs, call, id, inode) : ESTALE;
 }
 
-int need_directory(Fs *fs, ObjectId id, Inode **directory)
+int need_directory(Fs *fs, Call *call, ObjectId id, Inode **directory)
 {
-    TRY(need_held(fs, id, directory));
+    TRY(need_held(fs, call, id, directory));
     const Attributes *attributes = &(*directory)->attributes;
     if (!S_ISDIR(attributes->mode))
         return ENOTDIR;
@@ -149,7 +163,12 @@ int need_directory(Fs *fs, ObjectId id, Inode **directory)
 int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode)
 {
     *inode = cache_find(&fs->cache, id);
-    return *inode ? 0 : fetch(fs, call, &(Query){.type = QUERY_ATTRIBUTES, .id = id});
+    if (*inode && (*inode)->is_destroyed)
+        return ESTALE;
+    TRY(need_shared(fs, call, id));
+    if (*inode && !(*inode)->is_outdated)
+        return 0;
+    return fetch(fs, call, &(Query){.type = QUERY_ATTRIBUTES, .id = id});
 }
 
 int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child)

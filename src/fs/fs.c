@@ -25,8 +25,10 @@ static void advance_opening(Fs *fs)
     if (replica_state(fs->replica) == REPLICA_FAILED) {
         fail_with(fs, g_strdup(replica_failure(fs->replica)));
     } else if (replica_state(fs->replica) == REPLICA_OPEN && !fs->wb) {
-        fs->wb = wb_new(&fs->config.wb, fs->replica, fs->config.clock);
+        fs->wb = wb_new(&fs->config.wb, fs->replica, fs->config.clock, fs->config.replica.timeout);
         cap_buffer_to_disks(fs);
+        begin_ids(fs);
+        sharing_review(fs);
         fs->startup = (Call){.type = CALL_GETATTR, .id = ROOT_ID, .done = on_started};
         calls_start(fs, &fs->startup, work_startup);
     }
@@ -38,36 +40,34 @@ static bool takes_calls(const Fs *fs)
     return fs->wb && (state == REPLICA_OPEN || state == REPLICA_OPENING);
 }
 
-static bool all_is_committed(const Fs *fs)
-{
-    // A stream is sealed for a change of members only once a quorum has all of it on disk.
-    return wb_is_between_streams(fs->wb) ||
-           replica_positions(fs->replica).committed == wb_last_block(fs->wb);
-}
-
 // Data that bricks may yet take is never given up, however long they need.
 static Nanos closing_deadline(const Fs *fs)
 {
     if (fs->config.replica.timeout == 0 || !takes_calls(fs) ||
-        (!all_is_committed(fs) && replica_can_commit(fs->replica)))
+        (!wb_all_is_on_disk(fs->wb) && replica_can_commit(fs->replica)))
         return NEVER;
-    Nanos moved_at = replica_positions(fs->replica).moved_at;
+    Nanos moved_at = wb_positions(fs->wb).moved_at;
     return MAX(fs->closing_since, moved_at) + fs->config.replica.timeout;
 }
 
 // A stream that is left open here is sealed by the next mount.
 static void advance_closing(Fs *fs)
 {
-    Positions positions = replica_positions(fs->replica);
+    Positions positions = wb_positions(fs->wb);
     BlockNumber last = wb_last_block(fs->wb);
-    if (replica_state(fs->replica) == REPLICA_OPEN && !wb_is_between_streams(fs->wb)) {
+    if (replica_state(fs->replica) == REPLICA_OPEN) {
         wb_drain(fs->wb);
         if (positions.released == last && fs->doomed.length == 0)
             replica_end(fs->replica);
     }
 
     bool gives_up = fs->config.clock->steady >= closing_deadline(fs);
-    if (replica_state(fs->replica) == REPLICA_ENDED || (gives_up && all_is_committed(fs)))
+    bool is_done =
+        replica_state(fs->replica) == REPLICA_ENDED || (gives_up && wb_all_is_on_disk(fs->wb));
+    if (is_done && fs->sharing.objects_lost > fs->lost_before_closing)
+        fail_with(
+            fs, g_strdup("the other mounts have dropped this one, and its last changes are lost"));
+    else if (is_done)
         fs->state = FS_CLOSED;
     else if (gives_up)
         fail_with(fs, g_strdup_printf("too few bricks are in service: the last %" PRIu64
@@ -80,6 +80,27 @@ static bool is_running(const Fs *fs)
     return fs->state != FS_CLOSED && fs->state != FS_FAILED;
 }
 
+static void catch_up(Fs *fs)
+{
+    StreamId before = fs->sharing.stream;
+    wb_follow(fs->wb);
+    sharing_review(fs);
+    if (fs->sharing.stream != before)
+        cap_buffer_to_disks(fs);
+}
+
+static void advance_calls(Fs *fs)
+{
+    catch_up(fs);
+    do {
+        calls_advance(fs);
+        recalls_advance(fs);
+        leases_advance(fs);
+        orphans_advance(fs);
+        destroy_doomed(fs);
+    } while (fs->runnable.length > 0);
+}
+
 // Follows every event. Callers' `done` functions run only inside this or calls_start.
 static void advance(Fs *fs)
 {
@@ -87,8 +108,8 @@ static void advance(Fs *fs)
     if (fs->state == FS_OPENING)
         advance_opening(fs);
     if (is_running(fs) && takes_calls(fs)) {
-        calls_advance(fs);
-        if (fs->state == FS_SERVING)
+        advance_calls(fs);
+        if (fs->state == FS_SERVING && !fs->sharing.strangers)
             scout_advance(fs);
         // A waiting call keeps what it has gathered so far, within reason.
         cache_trim(&fs->cache, fs->config.cache_items * (fs->calls.length > 0 ? 2 : 1));
@@ -103,6 +124,9 @@ Fs *fs_new(const FsConfig *config)
     Fs *fs = g_new0(Fs, 1);
     fs->config = *config;
     cache_init(&fs->cache);
+    sharing_init(&fs->sharing);
+    locks_init(&fs->locks);
+    orphans_init(&fs->orphans);
     fs->replica =
         replica_new(&(ReplicaSetup){config->replica, config->members, config->token, config->clock,
                                     config->links, config->members_changed, config->context});
@@ -123,6 +147,9 @@ void fs_free(Fs *fs)
     fs->state = FS_CLOSED;
     abandon_all(fs);
     g_queue_clear(&fs->doomed);
+    orphans_clear(&fs->orphans);
+    locks_clear(&fs->locks);
+    sharing_clear(&fs->sharing);
     cache_clear(&fs->cache);
     g_clear_pointer(&fs->wb, wb_free);
     replica_free(fs->replica);
@@ -146,9 +173,14 @@ void fs_close(Fs *fs)
         return;
     fs->state = fs->wb ? FS_CLOSING : FS_CLOSED;
     fs->closing_since = fs->config.clock->steady;
+    fs->lost_before_closing = fs->sharing.objects_lost;
     replica_cancel_change(fs->replica);
     abandon_all(fs);
+    locks_lose_all(fs);
     drop_all_references(fs);
+    // No program can use what the kernel has cached any more.
+    fs->kernel = (KernelCaches){0};
+    g_hash_table_remove_all(fs->sharing.dropping);
     advance(fs);
 }
 
@@ -157,6 +189,8 @@ void fs_receive(Fs *fs, BrickNumber from, const Message *message)
     if (!is_running(fs))
         return;
     replica_receive(fs->replica, from, message);
+    if (fs->wb && replica_accepts_note(fs->replica, message))
+        sharing_receive(fs, from, message);
     advance(fs);
 }
 
@@ -183,10 +217,12 @@ Nanos fs_deadline(const Fs *fs)
     Nanos deadline = replica_deadline(fs->replica);
     if (!takes_calls(fs))
         return deadline;
-    Nanos stream_due = wb_deadline(fs->wb);
-    Nanos wait_due = fs->state == FS_CLOSING ? closing_deadline(fs) : calls_deadline(fs);
-    deadline = MIN(deadline, stream_due);
-    return MIN(deadline, wait_due);
+    const Nanos others[] = {wb_deadline(fs->wb), sharing_deadline(fs), locks_deadline(fs),
+                            orphans_deadline(fs),
+                            fs->state == FS_CLOSING ? closing_deadline(fs) : calls_deadline(fs)};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        deadline = MIN(deadline, others[i]);
+    return deadline;
 }
 
 void fs_submit(Fs *fs, Call *call)
@@ -197,6 +233,7 @@ void fs_submit(Fs *fs, Call *call)
         return;
     }
     fs->advancing = true;
+    sharing_review(fs);
     calls_start(fs, call, NULL);
     advance(fs);
 }
@@ -218,9 +255,45 @@ void fs_forget(Fs *fs, ObjectId id, uint64_t references)
         advance(fs);
 }
 
+static void advance_unless_inside(Fs *fs)
+{
+    if (!fs->advancing && is_running(fs))
+        advance(fs);
+}
+
+void fs_release(Fs *fs, ObjectId id, Handle handle)
+{
+    Inode *inode = fs->state == FS_SERVING ? cache_find(&fs->cache, id) : NULL;
+    if (inode && inode->opens > 0)
+        inode->opens--;
+    if (!fs_has_locks(fs, id))
+        return;
+    locks_clear_handle(fs, id, handle);
+    advance_unless_inside(fs);
+}
+
+void fs_clear_locks(Fs *fs, ObjectId id, uint64_t owner)
+{
+    locks_clear_owner(fs, id, owner);
+    advance_unless_inside(fs);
+}
+
+void fs_set_kernel(Fs *fs, KernelCaches kernel)
+{
+    fs->kernel = kernel;
+    if (!kernel.drop)
+        g_hash_table_remove_all(fs->sharing.dropping);
+}
+
+void fs_kernel_has_dropped(Fs *fs, ObjectId id)
+{
+    g_hash_table_remove(fs->sharing.dropping, &id);
+    advance_unless_inside(fs);
+}
+
 bool fs_change_members(Fs *fs, const MemberChange *change, GError **error)
 {
-    if (fs->state != FS_SERVING || wb_is_between_streams(fs->wb))
+    if (fs->state != FS_SERVING || replica_state(fs->replica) != REPLICA_OPEN)
         return fail(error, EBUSY,
                     "the mount is waiting for bricks, or ending; see `mwfsctl status`");
     if (!replica_change_members(fs->replica, change, error))

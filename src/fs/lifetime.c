@@ -4,7 +4,17 @@
 
 // An id is its stream's number above a counter, so no two mounts ever choose the same one.
 #define ID_COUNTER_BITS 40
-#define ORPHANS_AT_ONCE 1024
+
+void begin_ids(Fs *fs)
+{
+    fs->first_id = replica_terms(fs->replica).since << ID_COUNTER_BITS;
+    fs->sharing.born_from = fs->next_id = MAX(fs->next_id, fs->first_id);
+}
+
+uint64_t last_id_beside(uint64_t id)
+{
+    return id | ((UINT64_C(1) << ID_COUNTER_BITS) - 1);
+}
 
 uint64_t take_id(Fs *fs)
 {
@@ -28,9 +38,20 @@ void fs_retain(Fs *fs, ObjectId id)
     cache_set_references(&fs->cache, inode, inode->references + 1);
 }
 
+bool inode_is_in_use(const Fs *fs, const Inode *inode)
+{
+    return inode->opens > 0 ||
+           (inode->references > 0 && fs->config.clock->steady < inode->kept_until);
+}
+
+void spoil_handles(Fs *fs, Inode *inode)
+{
+    inode->spoiled_through = fs->last_handle;
+}
+
 void doom_if_unused(Fs *fs, Inode *inode)
 {
-    if (inode->references == 0 && inode->attributes.links == 0) {
+    if (inode->references == 0 && inode->attributes.links == 0 && !inode->is_destroyed) {
         cache_set_references(&fs->cache, inode, 1); // the queue's
         g_queue_push_tail(&fs->doomed, inode);
     }
@@ -50,29 +71,46 @@ void drop_all_references(Fs *fs)
     g_queue_clear(&fs->doomed);
     GHashTableIter inodes;
     g_hash_table_iter_init(&inodes, fs->cache.inodes);
-    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);)
+    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
+        ((Inode *)inode)->opens = 0;
         drop_references(fs, inode, UINT64_MAX);
+    }
+}
+
+static bool may_destroy(const Fs *fs, const Inode *inode)
+{
+    const Lease *lease = fs_is_shared(fs) ? lease_find(fs, inode->attributes.id) : NULL;
+    return !inode->is_outdated && inode->attributes.links == 0 && !inode->is_destroyed &&
+           has_exclusive(fs, inode->attributes.id) && !(lease && lease->is_open_elsewhere);
 }
 
 void destroy_doomed(Fs *fs)
 {
     while (fs->doomed.length > 0 && wb_make_room(fs->wb, 0)) {
         Inode *inode = g_queue_pop_head(&fs->doomed);
-        Change change;
-        change_begin(&change, fs, NULL);
-        change_add(&change, (Record){.type = RECORD_DESTROY, .id = inode->attributes.id});
-        change.file = inode;
-        change_submit(&change);
-        cache_set_references(&fs->cache, inode, 0);
+        if (may_destroy(fs, inode)) {
+            Change change;
+            change_begin(&change, fs, NULL);
+            change_add(&change, (Record){.type = RECORD_DESTROY, .id = inode->attributes.id});
+            change.file = inode;
+            change_submit(&change);
+            inode->is_destroyed = true;
+        } else {
+            orphans_suspect(fs, inode->attributes.id);
+        }
+        cache_set_references(&fs->cache, inode, inode->references - 1);
     }
 }
 
+// An answer with nothing in it means a new volume.
 static int need_root(Fs *fs, Call *call)
 {
     Inode *root = cache_find(&fs->cache, ROOT_ID);
-    if (!root && !call->progress.fetched)
+    bool is_known = root && !root->is_outdated;
+    if (!is_known && !call->progress.fetched)
         return need_inode(fs, call, ROOT_ID, &root);
-    if (!root) {
+    if (!is_known) {
+        TRY(need_exclusive(fs, call, ROOT_ID));
         Change change;
         change_begin(&change, fs, NULL);
         root = change_make(&change, (Attributes){.id = ROOT_ID,
@@ -83,27 +121,15 @@ static int need_root(Fs *fs, Call *call)
                                                  .links = 2});
         change_submit(&change);
     }
+    g_clear_pointer(&call->progress.fetched, g_bytes_unref);
     cache_set_references(&fs->cache, root, 1);
     return 0;
 }
 
 int work_startup(Fs *fs, Call *call)
 {
-    if (fs->next_id == 0)
-        fs->next_id = replica_terms(fs->replica).id << ID_COUNTER_BITS;
-    TRY(need_root(fs, call));
-
-    if (call->progress.fetched) {
-        unsigned count = 0;
-        Codec answer = codec_reader(bytes_of(call->progress.fetched));
-        for (Attributes orphan; answer_next_attributes(&answer, &orphan); count++) {
-            doom_if_unused(fs, cache_add(&fs->cache, &orphan));
-            fs->orphans_seen = orphan.id;
-        }
-        if (answer.failed || count < ORPHANS_AT_ONCE)
-            return answer.failed ? EIO : 0;
-    }
-    return fetch(
-        fs, call,
-        &(Query){.type = QUERY_ORPHANS, .from = fs->orphans_seen, .limit = ORPHANS_AT_ONCE});
+    if (!call->progress.has_root)
+        TRY(need_root(fs, call));
+    call->progress.has_root = true;
+    return need_orphans_found(fs, call);
 }

@@ -5,4 +5,5 @@ fs = declare_dependency(
     'acl.c', 'attributes.c', 'cache.c', 'calls.c', 'change.c', 'data.c', 'fetch.c', 'fs.c',
     'lifetime.c', 'listing.c', 'names.c', 'overlay.c', 'pages.c', 'prefetch.c', 'rename.c',
     'scout.c', 'space.c', 'xattrs.c',
+    'leases.c', 'locks.c', 'loss.c', 'orphans.c', 'peers.c', 'recalls.c',
     dependencies: fs_deps))

@@ -9,7 +9,7 @@
 int work_lookup(Fs *fs, Call *call)
 {
     Inode *directory, *child;
-    TRY(need_directory(fs, call->id, &directory));
+    TRY(need_directory(fs, call, call->id, &directory));
     TRY(need_child(fs, call, directory, call->name, &child));
     if (!child)
         return ENOENT;
@@ -29,7 +29,7 @@ int check_new_name(const Inode *directory, const char *name)
 static int need_free_name(Fs *fs, Call *call, Inode **directory)
 {
     Inode *existing;
-    TRY(need_directory(fs, call->id, directory));
+    TRY(need_directory(fs, call, call->id, directory));
     TRY(check_new_name(*directory, call->name));
     TRY(need_child(fs, call, *directory, call->name, &existing));
     return existing ? EEXIST : 0;
@@ -110,7 +110,7 @@ int work_link(Fs *fs, Call *call)
 {
     Inode *directory, *child;
     TRY(need_free_name(fs, call, &directory));
-    TRY(need_held(fs, call->other, &child));
+    TRY(need_held(fs, call, call->other, &child));
     if (S_ISDIR(child->attributes.mode))
         return EPERM;
     if (child->attributes.links == 0)
@@ -140,11 +140,12 @@ int check_removable(const Inode *inode, bool as_directory)
 int work_remove(Fs *fs, Call *call)
 {
     Inode *directory, *child;
-    TRY(need_directory(fs, call->id, &directory));
+    TRY(need_directory(fs, call, call->id, &directory));
     TRY(need_child(fs, call, directory, call->name, &child));
     if (!child)
         return ENOENT;
     TRY(check_removable(child, call->type == CALL_RMDIR));
+    TRY(need_exclusive(fs, call, child->attributes.id));
 
     Change change;
     change_begin(&change, fs, call);
@@ -158,7 +159,7 @@ int work_remove(Fs *fs, Call *call)
 int work_readlink(Fs *fs, Call *call)
 {
     Inode *inode;
-    TRY(need_held(fs, call->id, &inode));
+    TRY(need_held(fs, call, call->id, &inode));
     if (!S_ISLNK(inode->attributes.mode))
         return EINVAL;
     if (!inode->target)

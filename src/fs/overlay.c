@@ -75,11 +75,8 @@ void overlay_put_data(Overlays *all, GTree **overlay, Range range, const Block *
         last->range.length += range.length;
         return;
     }
-    Extent extent = {.overlay = overlay,
-                     .range = range,
-                     .number = block->position.block,
-                     .block = block,
-                     .at = at};
+    Extent extent = {
+        .overlay = overlay, .range = range, .number = block->serial, .block = block, .at = at};
     insert(all, extent, all->extents.tail);
 }
 

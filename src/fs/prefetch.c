@@ -12,6 +12,7 @@ typedef struct Prefetch {
     ObjectId id;
     uint64_t cost;
     Read *read; // NULL once it is answered
+    uint64_t number;
     GQueue waiters;
     bool is_outdated;
     GBytes *contents;
@@ -38,14 +39,13 @@ static void on_answer(void *context, const Query *query, GBytes *answer)
     Prefetch *prefetch = context;
     Fs *fs = prefetch->fs;
     prefetch->read = NULL;
-    for (Waiter *waiter; (waiter = g_queue_peek_head(&prefetch->waiters));) {
-        waiter_move(waiter, NULL);
-        g_queue_push_tail(&fs->runnable, call_of_waiter(waiter));
-    }
+    calls_wake(fs, &prefetch->waiters);
+    if (!lease_believes(fs, query->id, prefetch->number))
+        answer = NULL;
     Inode *directory = query->type == QUERY_LIST ? cache_find(&fs->cache, query->id) : NULL;
     if (answer && directory) {
         Codec listing = codec_reader(bytes_of(answer));
-        learn_listing(&fs->cache, directory, query, &listing);
+        learn_listing(fs, directory, query, &listing, prefetch->number);
         directory_of(directory)->is_unvisited = true;
     }
     if (answer && query->type == QUERY_READ && !prefetch->is_outdated)
@@ -72,7 +72,8 @@ static bool make_room(Prefetches *all, uint64_t cost)
 static void begin(Fs *fs, const Inode *inode, const Query *query)
 {
     Prefetches *all = &fs->prefetches;
-    if (find(fs, query->id) || !make_room(all, prefetch_cost(inode)))
+    if (inode->is_outdated || !lease_believes(fs, query->id, UINT64_MAX) || find(fs, query->id) ||
+        !make_room(all, prefetch_cost(inode)))
         return;
     if (!all->by_id)
         all->by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
@@ -80,6 +81,7 @@ static void begin(Fs *fs, const Inode *inode, const Query *query)
     *prefetch =
         (Prefetch){.link.data = prefetch, .fs = fs, .id = query->id, .cost = prefetch_cost(inode)};
     prefetch->read = replica_read(fs->replica, 0, query, on_answer, prefetch);
+    prefetch->number = replica_last_read(fs->replica);
     all->bytes += prefetch->cost;
     g_queue_push_tail_link(&all->oldest_first, &prefetch->link);
     g_hash_table_insert(all->by_id, &prefetch->id, prefetch);

@@ -12,7 +12,7 @@ typedef struct Side {
 static int need_side(Fs *fs, Call *call, ObjectId directory, const char *name, Side *side)
 {
     side->name = name;
-    TRY(need_directory(fs, directory, &side->directory));
+    TRY(need_directory(fs, call, directory, &side->directory));
     return need_child(fs, call, side->directory, name, &side->object);
 }
 
@@ -72,6 +72,9 @@ int work_rename(Fs *fs, Call *call)
     TRY(check_rename(fs, call, &from, &to));
     if (from.object == to.object)
         return 0;
+    TRY(need_exclusive(fs, call, from.object->attributes.id));
+    if (to.object)
+        TRY(need_exclusive(fs, call, to.object->attributes.id));
 
     // A name that goes on existing keeps its cookie, so that a listing meets it exactly once.
     MoveRecord move = {

@@ -20,8 +20,19 @@ Space fs_space(const Fs *fs)
                            RESERVE_BYTES_BESIDE_BUFFER + fs->config.wb.commit_buffer_bytes);
     space.total_bytes -= reserve;
     space.free_bytes = less(space.free_bytes, reserve + unapplied.disk_bytes);
+    if (fs->config.clock->steady < fs->sharing.free_bytes_until)
+        space.free_bytes =
+            MIN(space.free_bytes, less(fs->sharing.free_bytes, unapplied.disk_bytes));
     space.free_inodes = less(space.free_inodes, RESERVE_INODES + unapplied.inodes);
     return space;
+}
+
+// No mount knows what the others have on its way, so each takes only a part without asking them.
+static int need_share_of_space(Fs *fs, Call *call, uint64_t bytes, Space space)
+{
+    unsigned mounts = 1 + (unsigned)__builtin_popcount(fs->sharing.present);
+    bool is_modest = bytes + wb_buffered(fs->wb).disk_bytes <= space.free_bytes / 2 / mounts;
+    return (is_modest ? need_shared : need_exclusive)(fs, call, LEASE_OF_SPACE);
 }
 
 int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
@@ -29,6 +40,7 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
     if (bytes == 0 && inodes == 0)
         return 0;
     Space space = fs_space(fs);
+    TRY(need_share_of_space(fs, call, bytes, space));
     if (bytes <= space.free_bytes && (space.total_inodes == 0 || inodes <= space.free_inodes))
         return 0;
     // What is on its way may free space, or take less than was set aside for it.

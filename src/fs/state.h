@@ -8,6 +8,7 @@
 
 #include "fs/cache.h"
 #include "fs/fs.h"
+#include "fs/sharing.h"
 #include "wb/writeback.h"
 
 #include <stddef.h>
@@ -44,6 +45,22 @@ typedef struct Scout {
     uint64_t lead_bytes; // that it is ahead of the reader
 } Scout;
 
+typedef struct Locks {
+    GHashTable *by_id;
+    GQueue waiting; // of Waiter
+    Nanos retry_at;
+} Locks;
+
+typedef struct Orphans {
+    GQueue suspects; // the earliest due first
+    GHashTable *ids; // of those
+    bool must_search;
+    Nanos search_at;
+    ObjectId last_seen; // by the search
+    bool is_busy;
+    Call call;
+} Orphans;
+
 struct Fs {
     FsConfig config;
     FsState state;
@@ -53,6 +70,12 @@ struct Fs {
     Cache cache;
     Prefetches prefetches;
     Scout scout;
+    Sharing sharing;
+    Locks locks;
+    Orphans orphans;
+    KernelCaches kernel;
+    Handle last_handle;
+    uint64_t first_id;
     uint64_t next_id;
 
     GQueue calls;     // all that are not done, oldest first
@@ -61,8 +84,8 @@ struct Fs {
     GQueue doomed;    // of Inode: orphans that nobody holds any more
     bool advancing;
     Call startup;
-    ObjectId orphans_seen; // start-up has dealt with ids up to this
     Nanos closing_since;
+    uint64_t lost_before_closing;
 };
 
 static inline Call *call_of_waiter(Waiter *waiter)
@@ -76,6 +99,10 @@ void calls_start(Fs *fs, Call *call, Work *work);
 // Runs what can run, and ends what has waited too long.
 void calls_advance(Fs *fs);
 void calls_abandon(Fs *fs, Call *call, int error);
+// Ends the call's wait, if it has one, and has it run again from the start.
+void calls_restart(Fs *fs, Call *call);
+// Has each call in a queue of Waiter run again.
+void calls_wake(Fs *fs, GQueue *waiters);
 Nanos calls_deadline(const Fs *fs);
 
 // fetch.c
@@ -83,14 +110,15 @@ Nanos calls_deadline(const Fs *fs);
 int fetch(Fs *fs, Call *call, const Query *query);
 void fetch_cancel(Fs *fs, Call *call);
 // An object that the caller holds.
-int need_held(Fs *fs, ObjectId id, Inode **inode);
-int need_directory(Fs *fs, ObjectId id, Inode **directory);
+int need_held(Fs *fs, Call *call, ObjectId id, Inode **inode);
+int need_directory(Fs *fs, Call *call, ObjectId id, Inode **directory);
 int need_inode(Fs *fs, Call *call, ObjectId id, Inode **inode);
 // *child is NULL if there is no such name.
 int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **child);
 int need_xattrs(Fs *fs, Call *call, Inode *inode);
 int need_pages(Fs *fs, Call *call, Inode *inode);
-void learn_listing(Cache *cache, Inode *directory, const Query *query, Codec *answer);
+// `read` is the number of the read that gave the answer.
+void learn_listing(Fs *fs, Inode *directory, const Query *query, Codec *answer, uint64_t read);
 Work work_scrub;
 
 // prefetch.c
@@ -118,7 +146,10 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes);
 void cap_buffer_to_disks(Fs *fs);
 
 // lifetime.c
+void begin_ids(Fs *fs);
 uint64_t take_id(Fs *fs);
+// The last id or cookie of the mount that chose this one.
+uint64_t last_id_beside(uint64_t id);
 // Gives the call the inode's attributes and a reference.
 void give_inode(Fs *fs, Call *call, Inode *inode);
 void drop_references(Fs *fs, Inode *inode, uint64_t references);
@@ -126,6 +157,34 @@ void doom_if_unused(Fs *fs, Inode *inode);
 void destroy_doomed(Fs *fs);
 void drop_all_references(Fs *fs);
 Work work_startup;
+// Whether it must outlive its removal by another mount.
+bool inode_is_in_use(const Fs *fs, const Inode *inode);
+// All that are open now fail from here on.
+void spoil_handles(Fs *fs, Inode *inode);
+
+// orphans.c
+void orphans_init(Orphans *orphans);
+void orphans_clear(Orphans *orphans);
+// It is destroyed in a while, if it is an orphan that no mount uses.
+void orphans_suspect(Fs *fs, ObjectId id);
+// Has the bricks asked for orphans, soon; the second does that.
+void orphans_search(Fs *fs);
+Work need_orphans_found;
+void orphans_advance(Fs *fs);
+Nanos orphans_deadline(const Fs *fs);
+
+// locks.c
+void locks_init(Locks *locks);
+void locks_clear(Locks *locks);
+Work work_lock, work_test_lock;
+void locks_clear_owner(Fs *fs, ObjectId id, uint64_t owner);
+void locks_clear_handle(Fs *fs, ObjectId id, Handle handle);
+// NULL if there are none. The peer is told when one goes.
+GBytes *locks_list_for(Fs *fs, ObjectId id, unsigned peer);
+void locks_lose_all(Fs *fs);
+// The calls that wait for a lock look again. They must, by the deadline.
+void locks_wake(Fs *fs);
+Nanos locks_deadline(const Fs *fs);
 
 // names.c
 Work work_lookup, work_make, work_link, work_remove, work_readlink;

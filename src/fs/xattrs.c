@@ -111,7 +111,7 @@ static int check_xattr_name(const char *name)
 
 static int need_named_xattr(Fs *fs, Call *call, Inode **inode)
 {
-    TRY(need_held(fs, call->id, inode));
+    TRY(need_held(fs, call, call->id, inode));
     TRY(check_xattr_name(call->name));
     return need_xattrs(fs, call, *inode);
 }
@@ -133,7 +133,7 @@ static GTreeNode *first_xattr(const Inode *inode)
 int work_listxattr(Fs *fs, Call *call)
 {
     Inode *inode;
-    TRY(need_held(fs, call->id, &inode));
+    TRY(need_held(fs, call, call->id, &inode));
     TRY(need_xattrs(fs, call, inode));
     GByteArray *names = g_byte_array_new();
     for (GTreeNode *node = first_xattr(inode); node; node = g_tree_node_next(node)) {

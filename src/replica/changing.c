@@ -188,11 +188,11 @@ static bool is_drained(Replica *replica)
 
 void replica_switch_if_ready(Replica *replica)
 {
-    if (replica->changing.step != CHANGE_DRAINING || !is_drained(replica))
+    if (replica->changing.step != CHANGE_DRAINING || !replica_has_turn(replica) ||
+        !is_drained(replica))
         return;
     enter_step(replica, CHANGE_SWITCHING);
-    replica->changing.last_end = (Position){replica->terms.id, replica->sending.sent};
-    opening_begin(replica);
+    reopen(replica, 0);
 }
 
 MemberChange change_to_propose(const Replica *replica, Position end)
@@ -202,19 +202,17 @@ MemberChange change_to_propose(const Replica *replica, Position end)
     return is_own ? replica->changing.change : (MemberChange){0};
 }
 
-// After a failure the old stream is the open one again, as it is for any mount that is fenced.
-void end_switch(Replica *replica, const char *failure)
+void end_switch(Replica *replica)
 {
     const MemberChange *change = &replica->changing.change;
-    if (!failure && !uuid_equal(&replica->membership.ids[change->number - 1], &change->id)) {
-        conclude(replica, "the stream was sealed without the change; try again");
-        return;
-    }
-    conclude(replica, failure);
-    if (!failure)
-        return;
-    replica->state = REPLICA_OPEN;
-    FOR_EACH_BRICK (brick, replica->numbers)
-        member_of(replica, brick)->state = MEMBER_CATCHING_UP;
-    lose_members(replica, replica->numbers, MEMBER_FENCED, TAKEN_OVER);
+    if (replica->changing.step == CHANGE_SWITCHING)
+        conclude(replica, uuid_equal(&replica->membership.ids[change->number - 1], &change->id)
+                              ? NULL
+                              : "the stream was sealed without the change; try again");
+}
+
+void note_foreign_change(Replica *replica)
+{
+    if (is_under_way(replica) && replica->changing.step != CHANGE_SWITCHING)
+        conclude(replica, "another mount has changed them meanwhile; look at them, and try again");
 }

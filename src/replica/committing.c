@@ -24,7 +24,8 @@ static Message commit_request(const Replica *replica)
         .commit = {.through = committing->wanted,
                    .marks = marks_of(replica),
                    .apply = committing->apply_wanted > replica->positions.released,
-                   .round = committing->round},
+                   .round = committing->round,
+                   .only_asks = !replica->turn.is_held},
     };
 }
 
@@ -52,7 +53,7 @@ void note_commit_request(Replica *replica)
 
 void replica_commit(Replica *replica)
 {
-    if (replica->state == REPLICA_OPEN && replica->committing.wanted < replica->sending.sent) {
+    if (replica_has_turn(replica) && replica->committing.wanted < replica->sending.sent) {
         note_commit_request(replica);
         tell_members(replica);
     }
@@ -60,18 +61,11 @@ void replica_commit(Replica *replica)
 
 void replica_apply(Replica *replica)
 {
-    if (replica->state == REPLICA_OPEN &&
+    if (replica_has_turn(replica) &&
         replica->committing.apply_wanted < replica->positions.committed) {
         replica->committing.apply_wanted = replica->positions.committed;
         tell_members(replica);
     }
-}
-
-bool replica_is_stalled(const Replica *replica)
-{
-    const Committing *committing = &replica->committing;
-    return replica->config.timeout > 0 && committing->wanted > replica->positions.committed &&
-           replica->clock->steady - committing->wanted_since >= replica->config.timeout;
 }
 
 static void report_lack_of_bricks(Replica *replica)
@@ -120,7 +114,7 @@ Nanos next_probe(const Replica *replica)
         const Member *member = &replica->members[brick - 1];
         busy |= member->progress.sole_turn < member->sole_turn || member->has_late_read;
         busy |= member->state == MEMBER_CATCHING_UP ||
-                (member->state == MEMBER_IN_SERVICE &&
+                (member->state == MEMBER_IN_SERVICE && replica->turn.is_held &&
                  member->progress.applied < replica->positions.released);
     }
     return replica->committing.probed_at + (busy ? BUSY_PROBE_INTERVAL : IDLE_PROBE_INTERVAL);
@@ -142,8 +136,9 @@ static void note_probe_reply(Replica *replica, Member *member)
 void on_progress(Replica *replica, BrickNumber from, const Message *message)
 {
     const Progress *told = &message->progress;
-    bool sensible = told->held <= replica->sending.sent && told->durable <= told->held &&
-                    told->applied <= replica->positions.committed;
+    bool sensible = told->durable <= told->held &&
+                    (!replica->turn.is_held || (told->held <= replica->sending.sent &&
+                                                told->applied <= replica->positions.committed));
     Member *member = member_of(replica, from);
     Verifier verifier_before = member->progress.verifier;
     if (!sensible || !check_progress(replica, from, told))
@@ -194,9 +189,31 @@ static BlockNumber quorum_position(Replica *replica)
     return furthest;
 }
 
+void replica_learn_released(Replica *replica, BlockNumber number)
+{
+    Positions *positions = &replica->positions;
+    if (replica->turn.is_held || number <= positions->released)
+        return;
+    replica->sending.sent = positions->confirmed = positions->committed = positions->released =
+        number;
+    positions->moved_at = replica->clock->steady;
+}
+
+static BlockNumber least_applied(Replica *replica)
+{
+    BlockNumber least = replica->in_service ? UINT64_MAX : 0;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        least = MIN(least, member_of(replica, brick)->progress.applied);
+    return least;
+}
+
 void advance_positions(Replica *replica)
 {
     Positions *positions = &replica->positions;
+    if (!replica->turn.is_held) {
+        replica_learn_released(replica, least_applied(replica));
+        return;
+    }
     BlockNumber committed = quorum_position(replica);
     if (committed > positions->committed) {
         positions->committed = committed;
@@ -204,9 +221,8 @@ void advance_positions(Replica *replica)
     }
     advance_confirmed(replica);
 
-    BlockNumber released = replica->in_service ? positions->committed : 0;
-    FOR_EACH_BRICK (brick, replica->in_service)
-        released = MIN(released, member_of(replica, brick)->progress.applied);
+    BlockNumber applied = least_applied(replica);
+    BlockNumber released = MIN(positions->committed, applied);
     if (released > positions->released) {
         release_flights(replica, released);
         positions->moved_at = replica->clock->steady;

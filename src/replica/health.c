@@ -189,11 +189,12 @@ void note_standing(Replica *replica, BrickNumber brick, const Standing *standing
 
 void order_catch_up(Replica *replica, BrickNumber brick)
 {
+    g_assert(brick != 0);
     Member *member = member_of(replica, brick);
     bool is_open = replica->state == REPLICA_OPEN;
     // One that has just returned still needs a peer for what the commit buffer has let go.
     bool needs_peer = member->state == MEMBER_CATCHING_UP ||
-                      (is_open && (replica->routed & brick_bit(brick)) &&
+                      (replica_has_turn(replica) && (replica->routed & brick_bit(brick)) &&
                        member->progress.applied < replica->positions.released);
     if (member->state == MEMBER_FAILED)
         send_to(replica, brick, &(Message){.type = MESSAGE_HELLO});
@@ -201,7 +202,8 @@ void order_catch_up(Replica *replica, BrickNumber brick)
         return;
     CatchUp order = {.heal_rate = replica->config.heal_rate};
     if (is_open) {
-        order.owner = replica->setup.token;
+        order.tenants = replica->tenants;
+        order.only_asks = !replica->turn.is_held;
         order.marks = marks_of(replica);
         order.round = replica->committing.round;
         member->probed_at = MIN(member->probed_at, replica->clock->steady);

@@ -44,6 +44,7 @@ bool adopt_members(Replica *replica, const Members *members)
     replica->membership = *members;
     replica->numbers = members_numbers(members);
     fit_config(replica);
+    note_foreign_change(replica);
     if (replica->setup.members_changed)
         replica->setup.members_changed(replica->setup.context, members);
     replan(replica);
@@ -54,7 +55,9 @@ void send_to(Replica *replica, BrickNumber brick, const Message *message)
 {
     if (message->block)
         member_of(replica, brick)->bytes_sent += message->block->size;
-    replica->links.send(replica->links.context, brick, message);
+    Message signed_copy = *message;
+    signed_copy.sender = replica->setup.token;
+    replica->links.send(replica->links.context, brick, &signed_copy);
 }
 
 void drop_members(Replica *replica, BrickSet bricks, MemberState state, const char *reason)

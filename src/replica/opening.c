@@ -4,17 +4,20 @@
 //
 // Bricks that are further back catch up by themselves. Whenever those that can take part are too
 // few, the mount waits a moment and begins again, for as long as some brick is getting on.
+//
+// A mount that was in an earlier stream follows the others instead, if one of them has opened the
+// next and listed it there.
 #include "replica/state.h"
 
 #include "base/log.h"
 
-#define MAX_CONTESTS 8
+#define MOST_DOUBLINGS 4
 #define WAITING_INTERVAL (100 * MILLISECOND)
-#define CONTESTED "another mount is opening this volume; unmount that one first"
 
-static bool is_switching(const Replica *replica)
+// A mount that has served has calls to answer, and waits as long as it takes.
+static bool has_served(const Replica *replica)
 {
-    return replica->changing.step == CHANGE_SWITCHING;
+    return replica->terms.id != 0;
 }
 
 void opening_begin(Replica *replica)
@@ -31,19 +34,41 @@ void opening_begin(Replica *replica)
         }
     }
     replan(replica);
-    round_begin(replica,
-                (Message){.type = MESSAGE_HELLO, .payload = members_encode(&replica->membership)});
+    round_begin(replica, (Message){.type = MESSAGE_HELLO,
+                                   .number = replica->terms.id,
+                                   .payload = members_encode(&replica->membership)});
+}
+
+Nanos sealer_patience(const Replica *replica)
+{
+    return 2 * repeat_interval(replica) + stagger_of(replica);
+}
+
+void reopen(Replica *replica, Nanos delay)
+{
+    replica->opening.defers_until = replica->clock->steady + delay;
+    opening_begin(replica);
 }
 
 static void give_up(Replica *replica, const char *reason)
 {
     g_clear_pointer(&replica->seal, seal_free);
-    if (is_switching(replica)) {
-        end_switch(replica, reason);
-        return;
-    }
     replica->state = REPLICA_FAILED;
     replica->failure = g_strdup(reason);
+}
+
+// Each time it leaves the other mount longer to finish.
+static void give_way(Replica *replica)
+{
+    Opening *opening = &replica->opening;
+    Nanos timeout = replica->config.timeout;
+    if (!has_served(replica) && timeout > 0 &&
+        replica->clock->steady - opening->moved_at >= timeout)
+        give_up(replica, "other mounts keep opening this volume at the same time; try again");
+    else
+        reopen(replica, (repeat_interval(replica) / 4 + stagger_of(replica))
+                            << MIN(opening->contests, MOST_DOUBLINGS));
+    opening->contests++;
 }
 
 static bool can_take_part(const Standing *standing, StreamId stream)
@@ -67,6 +92,8 @@ static void on_welcome(Replica *replica, BrickNumber from, const Message *messag
     Members members;
     if (from == RECRUIT || !members_decode(message->payload, &members))
         return;
+    if (standing->asked_end.stream != 0 && standing->asked_end.stream == replica->terms.id)
+        replica->opening.own_end = standing->asked_end;
     if (adopt_members(replica, &members)) {
         opening_begin(replica);
     } else if (!uuid_equal(&standing->id, &replica->membership.ids[from - 1])) {
@@ -107,12 +134,8 @@ void opening_receive(Replica *replica, BrickNumber from, const Message *message)
         if (round_take_reply(replica, from, MESSAGE_OPEN, message))
             on_opened(replica, from, &message->progress);
     } else if (message->type == MESSAGE_REFUSED) {
-        if (!round_take_reply(replica, from, MESSAGE_OPEN, message))
-            return;
-        if (++replica->opening.contests < MAX_CONTESTS)
-            opening_begin(replica);
-        else
-            give_up(replica, CONTESTED);
+        if (round_take_reply(replica, from, MESSAGE_OPEN, message))
+            give_way(replica);
     }
 }
 
@@ -156,21 +179,23 @@ static bool is_hopeless(Replica *replica)
     return brick_set_size(sound) < majority_of(replica->config.bricks);
 }
 
-// A mount that is changing its members has calls to answer, and waits as a running one does.
+static void pause_opening(Replica *replica, Nanos until)
+{
+    g_clear_pointer(&replica->seal, seal_free);
+    replica->opening.waits = true;
+    replica->round.awaited = 0;
+    replica->round.repeat_at = MIN(until, replica->clock->steady + WAITING_INTERVAL);
+}
+
 static void wait_for_bricks(Replica *replica)
 {
-    Opening *opening = &replica->opening;
-    Nanos now = replica->clock->steady;
-    bool timed_out =
-        replica->config.timeout > 0 && now - opening->moved_at >= replica->config.timeout;
-    if (!is_switching(replica) && (timed_out || is_hopeless(replica))) {
+    Nanos timeout = replica->config.timeout;
+    bool timed_out = timeout > 0 && replica->clock->steady - replica->opening.moved_at >= timeout;
+    if (!has_served(replica) && (timed_out || is_hopeless(replica))) {
         give_up_for_lack_of_bricks(replica);
         return;
     }
-    g_clear_pointer(&replica->seal, seal_free);
-    opening->waits = true;
-    replica->round.awaited = 0;
-    replica->round.repeat_at = now + WAITING_INTERVAL;
+    pause_opening(replica, NEVER);
     FOR_EACH_BRICK (brick, replica->numbers)
         order_catch_up(replica, brick);
 }
@@ -204,17 +229,6 @@ static void keep_only(Replica *replica, BrickSet kept)
     }
 }
 
-// Only a stream that this mount has tried to open may follow its own, and only an empty one.
-static bool has_lost_volume(Replica *replica, StreamId newest, const Position *end)
-{
-    Position *last_end = &replica->changing.last_end;
-    if (!is_switching(replica))
-        return false;
-    if (end && end->stream == last_end->stream + 1 && end->block == 0)
-        *last_end = *end;
-    return newest > replica->opening.terms.id || (end && !position_equal(*end, *last_end));
-}
-
 static void ask_to_open(Replica *replica, BrickSet known_doubted)
 {
     Opening *opening = &replica->opening;
@@ -222,23 +236,39 @@ static void ask_to_open(Replica *replica, BrickSet known_doubted)
     round_begin(replica, (Message){.type = MESSAGE_OPEN,
                                    .stream = opening->terms.id,
                                    .ballot = ++opening->rounds,
-                                   .owner = replica->setup.token});
+                                   .tenants = opening->tenants});
+}
+
+static StreamTerms terms_of(Replica *replica, const Tenants *tenants)
+{
+    StreamTerms terms = {
+        .id = tenants->stream,
+        .max_file_bytes = MAX_FILE_BYTES,
+        .since = tenants->list[tenants_find(tenants, replica->setup.token)].since,
+    };
+    FOR_EACH_BRICK (brick, replica->in_service) {
+        const Standing *standing = &member_of(replica, brick)->standing;
+        if (standing->stream < terms.id)
+            terms.previous_end = (Position){standing->stream, standing->committed};
+        terms.max_file_bytes = MIN(terms.max_file_bytes, standing->max_file_bytes);
+    }
+    return terms;
 }
 
 static void open_after(Replica *replica, StreamId newest)
 {
-    StreamTerms terms = {.id = newest + 1, .max_file_bytes = MAX_FILE_BYTES};
-    FOR_EACH_BRICK (brick, replica->in_service) {
-        const Standing *standing = &member_of(replica, brick)->standing;
-        terms.previous_end = (Position){newest, standing->committed};
-        terms.max_file_bytes = MIN(terms.max_file_bytes, standing->max_file_bytes);
+    Opening *opening = &replica->opening;
+    BrickSet willing;
+    if (draw_up_tenants(replica, newest + 1, &opening->tenants, &willing)) {
+        keep_only(replica, willing);
+        opening->terms = terms_of(replica, &opening->tenants);
+        ask_to_open(replica, 0);
+    } else if (has_served(replica)) {
+        pause_opening(replica, NEVER);
+    } else {
+        give_up(replica, "the volume has " G_STRINGIFY(
+                             MAX_MOUNTS) " mounts, which is the most; unmount one first");
     }
-    if (has_lost_volume(replica, newest, &terms.previous_end)) {
-        give_up(replica, TAKEN_OVER);
-        return;
-    }
-    replica->opening.terms = terms;
-    ask_to_open(replica, 0);
 }
 
 // A stream that ended with a change of members is not for the new ones to vote on.
@@ -250,10 +280,7 @@ static void seal_or_open(Replica *replica)
     BrickSet finished = able_to_take_part(replica, newest + 1);
     bool seals = !is_quorum(replica, finished) && newest > replica->membership.after.stream;
     keep_only(replica, seals ? able_to_take_part(replica, newest) : finished);
-
-    if (has_lost_volume(replica, newest, NULL))
-        give_up(replica, TAKEN_OVER);
-    else if (!is_quorum(replica, replica->in_service))
+    if (!is_quorum(replica, replica->in_service))
         wait_for_bricks(replica);
     else if (seals)
         replica->seal = seal_new(replica, newest);
@@ -269,11 +296,11 @@ static void advance_seal(Replica *replica)
     if (!is_quorum(replica, replica->in_service)) {
         wait_for_bricks(replica);
     } else if (result == SEAL_CONTESTED) {
-        give_up(replica, CONTESTED);
-    } else if (result == SEAL_DONE && has_lost_volume(replica, end.stream, &end)) {
-        give_up(replica, TAKEN_OVER);
+        give_way(replica);
     } else if (result == SEAL_DONE) {
         replica->opening.moved_at = replica->clock->steady;
+        if (end.stream == replica->terms.id)
+            replica->opening.own_end = end;
         adopt_members(replica, &next);
         opening_begin(replica);
     }
@@ -308,7 +335,14 @@ static void enter_stream(Replica *replica)
 {
     Committing *committing = &replica->committing;
     keep_only(replica, replica->in_service);
-    replica->terms = replica->opening.terms;
+    Opening *opening = &replica->opening;
+    FOR_EACH_BRICK (brick, opening->terms.since == replica->terms.since ? 0 : replica->numbers)
+        member_of(replica, brick)->renewed_until = 0;
+    opening->terms.own_end =
+        opening->own_end.stream == replica->terms.id ? opening->own_end : (Position){0};
+    replica->terms = opening->terms;
+    replica->tenants = opening->tenants;
+    begin_turns(replica, replica->tenants.owner == replica->setup.token);
     replica->opening.contests = 0;
     replica->positions = (Positions){.moved_at = replica->clock->steady};
     *committing = (Committing){.requests = committing->requests, .round = committing->round};
@@ -316,8 +350,8 @@ static void enter_stream(Replica *replica)
     FOR_EACH_BRICK (brick, replica->numbers)
         enter_member(replica, brick);
     replica->state = REPLICA_OPEN;
-    if (is_switching(replica))
-        end_switch(replica, NULL);
+    end_switch(replica);
+    renew(replica);
     restart_reads(replica);
     review_members(replica, false);
     probe_members(replica);
@@ -335,6 +369,38 @@ static void conclude_opening(Replica *replica)
         ask_to_open(replica, doubted);
 }
 
+static void follow_others(Replica *replica, const Tenants *tenants, BrickSet bricks)
+{
+    replica->opening.tenants = *tenants;
+    keep_only(replica, bricks);
+    replica->opening.terms = terms_of(replica, tenants);
+    FOR_EACH_BRICK (brick, replica->in_service) {
+        Member *member = member_of(replica, brick);
+        const Standing *standing = &member->standing;
+        member->opened = (Progress){
+            .verifier = standing->verifier, .space = standing->space, .health = standing->health};
+    }
+    enter_stream(replica);
+}
+
+// A new mount could serve nothing before it has heard from the others, or dropped them.
+static void choose_way(Replica *replica)
+{
+    Opening *opening = &replica->opening;
+    BrickSet bricks;
+    const Tenants *tenants = find_stream_to_follow(replica, &bricks);
+    if (tenants) {
+        follow_others(replica, tenants, bricks);
+    } else if (replica->clock->steady < opening->defers_until) {
+        pause_opening(replica, opening->defers_until);
+    } else if (!has_served(replica) && has_silent_tenant(replica)) {
+        opening->moved_at = replica->clock->steady;
+        pause_opening(replica, NEVER);
+    } else {
+        seal_or_open(replica);
+    }
+}
+
 void opening_tick(Replica *replica)
 {
     if (replica->opening.waits && replica->clock->steady >= replica->round.repeat_at)
@@ -349,7 +415,7 @@ void opening_advance(Replica *replica)
         return;
     if (replica->round.request.type == MESSAGE_HELLO) {
         if (round_is_complete(replica))
-            seal_or_open(replica);
+            choose_way(replica);
     } else if (!is_quorum(replica, replica->in_service)) {
         wait_for_bricks(replica);
     } else if (replica->seal) {

@@ -12,6 +12,7 @@ struct Read {
     Question question;
     ReadDone *done;
     void *context;
+    uint64_t mark;
     BrickNumber only; // the one brick that may answer, or 0
     BrickNumber brick;
     uint64_t bytes; // its part of `asked_bytes`; 0 until it is first sent
@@ -46,8 +47,7 @@ static bool take_room(Reading *reading, Read *read)
 static bool may_get_bricks_back(const Replica *replica)
 {
     FOR_EACH_BRICK (brick, replica->numbers)
-        if (replica->members[brick - 1].state != MEMBER_FENCED &&
-            replica->members[brick - 1].state != MEMBER_FAILED)
+        if (replica->members[brick - 1].state != MEMBER_FAILED)
             return true;
     return false;
 }
@@ -98,6 +98,7 @@ Read *replica_read(Replica *replica, BrickNumber only, const Query *query, ReadD
     *read = (Read){
         .link.data = read,
         .question = {++reading->last_tag, replica->positions.released, *query},
+        .mark = reading->mark,
         .only = only,
         .done = done,
         .context = context,
@@ -186,8 +187,24 @@ void restart_reads(Replica *replica)
     reroute_reads(replica);
 }
 
-BlockNumber replica_read_floor(const Replica *replica)
+void replica_mark_reads(Replica *replica, uint64_t mark)
+{
+    replica->reading.mark = mark;
+}
+
+uint64_t replica_oldest_mark(const Replica *replica)
 {
     const GList *oldest = replica->reading.reads.head;
-    return oldest ? ((const Read *)oldest->data)->question.needs : replica->positions.released;
+    return oldest ? ((const Read *)oldest->data)->mark : replica->reading.mark;
+}
+
+uint64_t replica_last_read(const Replica *replica)
+{
+    return replica->reading.last_tag;
+}
+
+uint64_t replica_oldest_read(const Replica *replica)
+{
+    const GList *oldest = replica->reading.reads.head;
+    return oldest ? ((const Read *)oldest->data)->question.tag : replica->reading.last_tag + 1;
 }

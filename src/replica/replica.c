@@ -67,22 +67,17 @@ void replica_end(Replica *replica)
     g_assert(replica->state == REPLICA_OPEN &&
              replica->positions.released == replica->sending.sent);
     replica_cancel_change(replica);
-    replica->state = REPLICA_ENDING;
-    round_begin(replica, (Message){.type = MESSAGE_END,
-                                   .stream = replica->terms.id,
-                                   .number = replica->sending.sent});
+    announce_leaving(replica);
+    replica->state = replica->turn.is_held ? REPLICA_ENDING : REPLICA_ENDED;
+    if (replica->turn.is_held)
+        round_begin(replica, (Message){.type = MESSAGE_END,
+                                       .stream = replica->terms.id,
+                                       .number = replica->sending.sent});
     advance(replica);
 }
 
 // One fence ends the stream. Going on with the other bricks would let their journals drop blocks
 // that the sealer needs for this one.
-static void on_refused(Replica *replica, BrickNumber from, const Message *message)
-{
-    bool ends_stream = message->fence != 0 && (replica->in_service & brick_bit(from));
-    BrickSet bricks = ends_stream ? replica->numbers : brick_bit(from);
-    lose_members(replica, bricks, MEMBER_FENCED, TAKEN_OVER);
-}
-
 static void receive_while_open(Replica *replica, BrickNumber from, const Message *message)
 {
     if (message->type == MESSAGE_CONFIRM)
@@ -92,7 +87,7 @@ static void receive_while_open(Replica *replica, BrickNumber from, const Message
     else if (message->type == MESSAGE_ANSWER)
         on_answer(replica, from, message);
     else if (message->type == MESSAGE_REFUSED)
-        on_refused(replica, from, message);
+        reopen(replica, sealer_patience(replica));
 }
 
 // For two bricks that have no link. Nothing that counts for a confirmation goes this way.
@@ -130,6 +125,15 @@ static void receive_from_member(Replica *replica, BrickNumber from, const Messag
     }
 }
 
+static void look_ahead(Replica *replica, StreamId stream)
+{
+    if (replica->state == REPLICA_OPEN && stream > replica->terms.id)
+        reopen(replica, sealer_patience(replica));
+    else if (replica->state == REPLICA_OPENING && replica->opening.waits &&
+             stream > replica->terms.id)
+        opening_begin(replica);
+}
+
 void replica_receive(Replica *replica, BrickNumber from, const Message *message)
 {
     MemberState *state = &member_of(replica, from)->state;
@@ -138,6 +142,12 @@ void replica_receive(Replica *replica, BrickNumber from, const Message *message)
         *state = MEMBER_CATCHING_UP;
     if (message->relay)
         pass_between(replica, from, message);
+    else if (message->type == MESSAGE_RENEWED && from != RECRUIT)
+        on_renewed(replica, from, message);
+    else if (replica_accepts_note(replica, message))
+        on_turn_note(replica, from, message);
+    else if (message->type == MESSAGE_NOTE)
+        look_ahead(replica, message->stream);
     else if (*state == MEMBER_IN_SERVICE || *state == MEMBER_CATCHING_UP)
         receive_from_member(replica, from, message);
     advance(replica);
@@ -146,6 +156,7 @@ void replica_receive(Replica *replica, BrickNumber from, const Message *message)
 void replica_links_changed(Replica *replica)
 {
     review_members(replica, false);
+    review_renewals(replica);
     if (replica->state == REPLICA_OPEN)
         probe_members(replica);
     else if (replica->state == REPLICA_OPENING && replica->opening.waits)
@@ -164,6 +175,8 @@ void replica_shed_laggards(Replica *replica)
 void replica_tick(Replica *replica)
 {
     Nanos now = replica->clock->steady;
+    if (now >= next_renewal(replica))
+        renew(replica);
     if (replica->state == REPLICA_OPEN) {
         if (now >= next_probe(replica)) {
             review_members(replica, false);
@@ -172,18 +185,25 @@ void replica_tick(Replica *replica)
         }
         if (now >= replica->reading.check_at)
             reroute_reads(replica);
+        turn_tick(replica);
     } else if (replica->state == REPLICA_OPENING) {
         opening_tick(replica);
     } else if (replica->state == REPLICA_ENDING) {
-        round_tick(replica);
+        if (round_tick(replica))
+            announce_leaving(replica);
     }
     advance(replica);
 }
 
 Nanos replica_deadline(const Replica *replica)
 {
-    if (replica->state == REPLICA_OPEN)
-        return MIN(next_probe(replica), replica->reading.check_at);
-    bool in_round = replica->state == REPLICA_OPENING || replica->state == REPLICA_ENDING;
-    return in_round ? replica->round.repeat_at : NEVER;
+    Nanos due = next_renewal(replica);
+    if (replica->state == REPLICA_OPENING || replica->state == REPLICA_ENDING)
+        return MIN(due, replica->round.repeat_at);
+    if (replica->state != REPLICA_OPEN)
+        return NEVER;
+    Nanos probe_due = next_probe(replica);
+    Nanos turn_due = turn_deadline(replica);
+    due = MIN(due, replica->reading.check_at);
+    return MIN(due, MIN(probe_due, turn_due));
 }

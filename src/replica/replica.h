@@ -8,7 +8,7 @@
 typedef struct Replica Replica;
 
 typedef enum ReplicaState {
-    REPLICA_OPENING, // also the next stream, in a change of members
+    REPLICA_OPENING, // also a later stream, once this one is sealed
     REPLICA_OPEN,
     REPLICA_ENDING,
     REPLICA_ENDED,
@@ -29,6 +29,8 @@ typedef struct StreamTerms {
     StreamId id;
     Position previous_end;
     uint64_t max_file_bytes;
+    StreamId since;   // as in its Tenant. It changes if the mount has been dropped
+    Position own_end; // of the stream that the mount was in before; zero if no brick knows
 } StreamTerms;
 
 typedef struct ReplicaSetup {
@@ -61,6 +63,35 @@ void replica_links_changed(Replica *replica);
 void replica_tick(Replica *replica);
 Nanos replica_deadline(const Replica *replica);
 
+// Sharing
+
+const Tenants *replica_tenants(const Replica *replica);
+bool replica_is_shared(const Replica *replica);
+// Until then no other mount can drop this one.
+Nanos replica_lease_ends(const Replica *replica);
+// Whether the bricks are well enough that another mount has no excuse for making this one wait.
+bool replica_is_well(const Replica *replica);
+// Asks the bricks to let that mount's lease run out; 0 for none.
+void replica_shun(Replica *replica, uint64_t token);
+// By way of that brick, or ANY_BRICK or EVERY_BRICK. It may be lost, and is unless the stream is
+// open.
+#define ANY_BRICK 0
+#define EVERY_BRICK RECRUIT
+void replica_post(Replica *replica, BrickNumber via, const Note *note, GBytes *payload);
+// Whether the message is a note from another mount in this one's stream.
+bool replica_accepts_note(const Replica *replica, const Message *message);
+Nanos replica_note_interval(const Replica *replica);
+// Another mount has seen the block released. Reads will show it.
+void replica_learn_released(Replica *replica, BlockNumber number);
+
+// Only a mount that has the turn may send blocks, and ask for commits.
+bool replica_has_turn(const Replica *replica);
+void replica_want_turn(Replica *replica, bool wants);
+bool replica_turn_is_wanted(const Replica *replica); // by another
+// All that was sent must be released.
+void replica_pass_turn(Replica *replica);
+BlockNumber replica_last_sent(const Replica *replica);
+
 // Sends the stream's next block. With `stable`, a commit request rides on it.
 void replica_send(Replica *replica, Block *block, bool stable);
 // Asks for all that is sent to be committed.
@@ -69,9 +100,7 @@ void replica_commit(Replica *replica);
 void replica_apply(Replica *replica);
 // The commit buffer is nearly full: stops waiting for bricks that lag, if the rest can commit.
 void replica_shed_laggards(Replica *replica);
-// Whether a commit has been awaited for longer than the time-out.
-bool replica_is_stalled(const Replica *replica);
-// Ends the stream. All that was sent must be released.
+// Leaves the volume, and ends the stream if it has the turn. All that was sent must be released.
 void replica_end(Replica *replica);
 
 // Tells a brick to copy another's index afresh. The message may be lost.
@@ -94,5 +123,9 @@ typedef struct Read Read;
 Read *replica_read(Replica *replica, BrickNumber only, const Query *query, ReadDone *done,
                    void *context);
 void replica_cancel_read(Replica *replica, Read *read);
-// No answer, now or later, shows the volume as it was before this block.
-BlockNumber replica_read_floor(const Replica *replica);
+// Each read from now on bears this mark. The second gives that of the oldest that is not done.
+void replica_mark_reads(Replica *replica, uint64_t mark);
+uint64_t replica_oldest_mark(const Replica *replica);
+// Reads are numbered as they begin. These give the last so far, and the oldest that is not done.
+uint64_t replica_last_read(const Replica *replica);
+uint64_t replica_oldest_read(const Replica *replica);

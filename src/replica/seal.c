@@ -15,7 +15,7 @@
 // Whatever was committed is on C bricks, so some brick of any majority lists it.
 #include "replica/tail.h"
 
-#define MAX_SEAL_ATTEMPTS 32
+#define MAX_SEAL_ATTEMPTS 4
 
 typedef enum SealStep {
     STEP_SILENCE,

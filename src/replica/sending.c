@@ -54,7 +54,7 @@ static void deliver(Replica *replica, Block *block, RouteEntry entry, bool stabl
 void replica_send(Replica *replica, Block *block, bool stable)
 {
     Sending *sending = &replica->sending;
-    g_assert(replica->state == REPLICA_OPEN && block->position.block == sending->sent + 1);
+    g_assert(replica_has_turn(replica) && block->position.block == sending->sent + 1);
     g_assert(block->ends_call || !stable);
     FOR_EACH_BRICK (brick, replica->in_service)
         if (member_of(replica, brick)->progress.held == sending->sent)
@@ -70,6 +70,11 @@ void replica_send(Replica *replica, Block *block, bool stable)
     const Route *route = &replica->plan.routes[flight->sequence];
     for (unsigned i = 0; replica->plan.route_count > 0 && i < route->entry_count; i++)
         deliver(replica, block, route->entries[i], stable);
+}
+
+BlockNumber replica_last_sent(const Replica *replica)
+{
+    return replica->sending.sent;
 }
 
 void forget_holder(Replica *replica, BrickNumber brick)

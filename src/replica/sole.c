@@ -45,7 +45,8 @@ static bool must_turn(Replica *replica, BrickNumber brick, BrickNumber other)
 
 void review_sole(Replica *replica)
 {
-    FOR_EACH_BRICK (brick, replica->config.bricks == 2 ? replica->routed : 0) {
+    FOR_EACH_BRICK (brick,
+                    replica->config.bricks == 2 && replica->turn.is_held ? replica->routed : 0) {
         if (!must_turn(replica, brick, brick_set_next(replica->numbers & ~brick_bit(brick), 0)))
             continue;
         bool marks = is_sole_turn(++member_of(replica, brick)->sole_turn);

@@ -5,8 +5,6 @@
 #include "replica/replica.h"
 #include "wire/links.h"
 
-#define TAKEN_OVER "another mount has taken the volume over"
-
 // What makes a brick that may have forgotten its promises fit to count again; see trust.c.
 typedef struct MemberTrust {
     Verifier checked;        // under this one it has been seen to keep what it had
@@ -48,6 +46,9 @@ typedef struct Member {
     Space own_space;   // these two are of when it left service: its own, and that of the rest
     Space others_space;
     uint64_t bytes_sent;
+    Nanos renewed_until; // 0 if it has not renewed the mount's lease
+    bool renewed_as_sole;
+    Roll roll; // with its last renewal
 } Member;
 
 // One request to every brick in service, repeated until each has replied.
@@ -82,6 +83,7 @@ typedef struct Reading {
     GHashTable *by_tag;
     uint64_t last_tag;
     uint64_t last_turn;
+    uint64_t mark;
     uint64_t asked_bytes; // that the answers on their way may hold
     Nanos check_at;
 } Reading;
@@ -90,8 +92,11 @@ typedef struct Seal Seal;
 
 typedef struct Opening {
     StreamTerms terms; // of the last stream that it has tried to open
+    Tenants tenants;   // likewise
+    Position own_end;
     unsigned contests;
-    bool waits; // for bricks, until the round's next repeat
+    Nanos defers_until; // to another mount that may be opening a stream
+    bool waits;         // for bricks, until the round's next repeat
     Nanos moved_at;
     Ballot last_ballot;
     uint64_t rounds;        // of MESSAGE_OPEN
@@ -102,9 +107,24 @@ typedef struct Changing {
     ChangeStep step;
     MemberChange change;
     Nanos step_began;
-    Position last_end; // while it switches: the history ends here, unless another mount has written
     char *failure;
 } Changing;
+
+typedef struct Renewal {
+    Nanos asked_at;
+    uint64_t shunned;
+} Renewal;
+
+typedef struct TurnTaking {
+    bool is_held;
+    Turn last;                   // as this mount last had it, or passed it on
+    uint64_t passed_to;          // a token
+    uint64_t wishes[MAX_MOUNTS]; // the latest of each tenant
+    bool is_wanted;
+    Nanos wanted_since;
+    Nanos asked_at;
+    Nanos promised_at; // by its holder
+} TurnTaking;
 
 struct Replica {
     ReplicaSetup setup;
@@ -128,6 +148,9 @@ struct Replica {
     Opening opening;
     Changing changing;
     StreamTerms terms;
+    Tenants tenants;
+    Renewal renewal;
+    TurnTaking turn;
     Positions positions;
     Sending sending;
     Committing committing;
@@ -197,8 +220,9 @@ void review_change(Replica *replica);
 bool has_recruit(const Replica *replica);
 // The change to propose with this end, if any.
 MemberChange change_to_propose(const Replica *replica, Position end);
-// `failure` is NULL if the next stream is open.
-void end_switch(Replica *replica, const char *failure);
+// Call when the mount has entered a stream, and when it learns of new members.
+void end_switch(Replica *replica);
+void note_foreign_change(Replica *replica);
 
 // round.c
 // Takes the reference to the request's payload.
@@ -214,9 +238,38 @@ bool round_tick(Replica *replica);
 
 // opening.c
 void opening_begin(Replica *replica);
+// Leaves the stream for the next. For `delay` it only looks for one that another mount has opened.
+void reopen(Replica *replica, Nanos delay);
+// How long to leave that to a mount that has fenced the stream.
+Nanos sealer_patience(const Replica *replica);
 void opening_receive(Replica *replica, BrickNumber from, const Message *message);
 void opening_tick(Replica *replica);
 void opening_advance(Replica *replica);
+
+// tenants.c, of what the bricks in service have said in their welcomes
+// The list of a stream that a quorum has open, if the mount may follow the others there; or NULL.
+const Tenants *find_stream_to_follow(Replica *replica, BrickSet *bricks);
+// Whether some mount is neither alive nor expired, as far as the bricks can tell.
+bool has_silent_tenant(Replica *replica);
+// The list for a new stream, and the bricks that would take it. False if there is no room.
+bool draw_up_tenants(Replica *replica, StreamId stream, Tenants *tenants, BrickSet *willing);
+
+// renewal.c
+Nanos lease_of(const Replica *replica);
+void renew(Replica *replica);
+void announce_leaving(Replica *replica);
+Nanos next_renewal(const Replica *replica);
+void on_renewed(Replica *replica, BrickNumber from, const Message *message);
+// Call when links have come or gone.
+void review_renewals(Replica *replica);
+// The mounts wait for different times, so that they seldom seal at once.
+Nanos stagger_of(const Replica *replica);
+
+// turn.c
+void begin_turns(Replica *replica, bool is_opener);
+void on_turn_note(Replica *replica, BrickNumber via, const Message *message);
+void turn_tick(Replica *replica);
+Nanos turn_deadline(const Replica *replica);
 
 // seal.c
 typedef enum SealResult {

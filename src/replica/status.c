@@ -13,8 +13,10 @@ static MemberState shown_state(const Replica *replica, BrickNumber brick)
         return MEMBER_HEALING;
     if (is_stuck(replica, member))
         return MEMBER_STALLED;
-    return serves && member->progress.applied >= replica->positions.released ? MEMBER_IN_SERVICE
-                                                                             : MEMBER_CATCHING_UP;
+    // Without the turn, the mount hears of positions sooner from the other mounts than from bricks.
+    bool is_current =
+        !replica->turn.is_held || member->progress.applied >= replica->positions.released;
+    return serves && is_current ? MEMBER_IN_SERVICE : MEMBER_CATCHING_UP;
 }
 
 static MemberStatus member_status(const Replica *replica, BrickNumber brick)

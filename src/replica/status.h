@@ -11,7 +11,6 @@ typedef enum MemberState {
     MEMBER_HEALING,     // it is copying what has changed
     MEMBER_STALLED,     // its disk hangs
     MEMBER_FAILED,      // its disk failed
-    MEMBER_FENCED,      // it serves another mount now
 } MemberState;
 
 typedef struct MemberStatus {

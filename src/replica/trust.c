@@ -109,7 +109,7 @@ void settle_trust(Replica *replica, BrickNumber brick)
     if (trust->suspect)
         send_to(replica, brick,
                 &(Message){.type = MESSAGE_DISTRUST, .distrust.verifier = trust->suspect});
-    else if (trust->doubted && brick != RECRUIT &&
+    else if (trust->doubted && brick != RECRUIT && replica->turn.is_held &&
              (trust->tolerated || (!member->health.healing && has_witnesses(replica, brick) &&
                                    member->progress.durable >= trust->doubt_mark)))
         send_to(replica, brick,

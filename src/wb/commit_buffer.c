@@ -32,7 +32,7 @@ void commit_buffer_keep(CommitBuffer *buffer, Block *block)
 void commit_buffer_release(CommitBuffer *buffer, BlockNumber through)
 {
     for (Kept *kept;
-         (kept = g_queue_peek_head(&buffer->blocks)) && kept->block->position.block <= through;) {
+         (kept = g_queue_peek_head(&buffer->blocks)) && kept->block->serial <= through;) {
         buffer->total.memory_bytes -= kept->cost.memory_bytes;
         buffer->total.disk_bytes -= kept->cost.disk_bytes;
         buffer->total.inodes -= kept->cost.inodes;

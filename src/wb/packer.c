@@ -30,9 +30,9 @@ static void make_room(Packer *packer, size_t size)
         return;
     if (packer->open)
         packer->filled(packer->context, finish_open(packer, false));
-    packer->last.block++;
-    Position dependency = packer->last.block == 1 ? packer->first_dependency : (Position){0};
-    packer->open = block_begin(packer->last, dependency, MAX(packer->block_bytes, size));
+    packer->open = block_begin((Position){packer->stream, ++packer->last}, (Position){0},
+                               MAX(packer->block_bytes, size));
+    packer->open->serial = packer->last;
 }
 
 static void note_write(Packer *packer, const CallRecords *call, const Record *write)

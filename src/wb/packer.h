@@ -16,8 +16,8 @@ typedef struct CallRecords {
 
 typedef struct Packer {
     size_t block_bytes;
-    Position last; // of the open block, or of the last finished one
-    Position first_dependency;
+    BlockNumber last; // the serial of the open block, or of the last finished one
+    StreamId stream;  // a guess, which spares a lone mount a second checksum
     // Takes each block that packer_add fills, and the reference to it.
     void (*filled)(void *context, Block *block);
     void *context;

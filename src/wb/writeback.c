@@ -5,6 +5,8 @@
 // disk sync each; when no next one is in sight they are told to apply at once.
 #include "wb/writeback.h"
 
+#include "wb/feed.h"
+
 #include "wb/window.h"
 
 #define FLUSH_DELAY MILLISECOND
@@ -21,11 +23,12 @@ struct Writeback {
     Replica *replica;
     const Clock *clock;
     Packer packer;
+    Feed feed;
     Window window;
     CommitBuffer buffer;
     uint64_t buffer_limit;
     Nanos shed_at;
-    bool is_full; // it has turned a call away since the last advance
+    bool is_full; // it has turned a call away, or been hurried, since the last advance
     GQueue waiters[STAGE_COUNT];
     GQueue ready;
 
@@ -43,7 +46,7 @@ static void send_block(Writeback *wb, Block *block, bool stable)
 {
     wb->flush_due = NEVER;
     commit_buffer_keep(&wb->buffer, block);
-    replica_send(wb->replica, block, stable);
+    feed_add(&wb->feed, block, stable);
 }
 
 static void on_block_filled(void *context, Block *block)
@@ -51,59 +54,32 @@ static void on_block_filled(void *context, Block *block)
     send_block(context, block, false);
 }
 
-static void begin_stream(Writeback *wb)
-{
-    StreamTerms terms = replica_terms(wb->replica);
-    wb->packer = (Packer){.block_bytes = wb->config.block_bytes,
-                          .last = {terms.id, 0},
-                          .first_dependency = terms.previous_end,
-                          .filled = on_block_filled,
-                          .context = wb};
-    wb->seen = (Positions){0};
-    wb->bytes_since_commit = wb->commit_through = wb->drain_through = 0;
-    wb->flush_due = wb->idle_due = wb->commit_due = wb->apply_due = NEVER;
-}
-
-Writeback *wb_new(const WbConfig *config, Replica *replica, const Clock *clock)
+Writeback *wb_new(const WbConfig *config, Replica *replica, const Clock *clock, Nanos timeout)
 {
     Writeback *wb = g_new(Writeback, 1);
     *wb = (Writeback){
         .config = *config,
         .replica = replica,
         .clock = clock,
+        .packer = {.block_bytes = config->block_bytes,
+                   .stream = replica_terms(replica).id,
+                   .filled = on_block_filled,
+                   .context = wb},
         .window.limit_bytes = config->window_bytes,
         .buffer_limit = config->commit_buffer_bytes,
+        .flush_due = NEVER,
+        .idle_due = NEVER,
+        .commit_due = NEVER,
+        .apply_due = NEVER,
     };
-    begin_stream(wb);
+    feed_init(&wb->feed, replica, clock, timeout);
     return wb;
-}
-
-bool wb_is_between_streams(const Writeback *wb)
-{
-    return replica_state(wb->replica) == REPLICA_OPENING ||
-           replica_terms(wb->replica).id != wb->packer.last.stream;
-}
-
-// A brick is in service in the new stream only if it has applied all of the old one.
-bool wb_can_resume(const Writeback *wb)
-{
-    return replica_state(wb->replica) == REPLICA_OPEN && wb_is_between_streams(wb) &&
-           replica_can_commit(wb->replica);
-}
-
-void wb_resume(Writeback *wb)
-{
-    window_confirm(&wb->window, UINT64_MAX, &wb->ready);
-    for (Stage stage = 0; stage < STAGE_COUNT; stage++)
-        for (Waiter *waiter; (waiter = g_queue_peek_head(&wb->waiters[stage]));)
-            waiter_move(waiter, &wb->ready);
-    commit_buffer_clear(&wb->buffer);
-    begin_stream(wb);
 }
 
 void wb_free(Writeback *wb)
 {
     block_unref(wb->packer.open);
+    feed_clear(&wb->feed);
     window_clear(&wb->window);
     commit_buffer_clear(&wb->buffer);
     g_free(wb);
@@ -120,7 +96,7 @@ static void commit(Writeback *wb)
     if (wb->packer.open)
         send_block(wb, packer_take(&wb->packer), true);
     else
-        replica_commit(wb->replica);
+        feed_commit(&wb->feed);
     wb->commit_through = wb_last_block(wb);
     wb->bytes_since_commit = 0;
     wb->idle_due = wb->commit_due = NEVER;
@@ -141,7 +117,7 @@ void wb_drain(Writeback *wb)
 
 bool wb_make_room(Writeback *wb, size_t data_bytes)
 {
-    if (replica_is_pausing(wb->replica) || wb_is_between_streams(wb))
+    if (replica_is_pausing(wb->replica) || wb->feed.has_lost_blocks)
         return false;
     uint64_t buffered = wb->buffer.total.memory_bytes;
     if (buffered == 0 || buffered + data_bytes + SMALL_CALL_BYTES <= wb->buffer_limit)
@@ -197,7 +173,7 @@ BlockNumber wb_submit(Writeback *wb, const Submission *submission)
 
 BlockNumber wb_last_block(const Writeback *wb)
 {
-    return wb->packer.last.block;
+    return wb->packer.last;
 }
 
 static BlockNumber position_of(Positions positions, Stage stage)
@@ -209,8 +185,7 @@ static BlockNumber position_of(Positions positions, Stage stage)
 
 bool wb_wait(Writeback *wb, Waiter *waiter, BlockNumber block, Stage stage)
 {
-    Positions reached = wb_is_between_streams(wb) ? wb->seen : replica_positions(wb->replica);
-    if (block <= position_of(reached, stage))
+    if (block <= position_of(wb->feed.positions, stage))
         return false;
     waiter->block = block;
     waiter_move(waiter, &wb->waiters[stage]);
@@ -225,11 +200,11 @@ bool wb_wait(Writeback *wb, Waiter *waiter, BlockNumber block, Stage stage)
 
 static void follow_positions(Writeback *wb)
 {
-    Positions positions = replica_positions(wb->replica);
+    Positions positions = wb->feed.positions;
     if (positions.committed > wb->seen.committed) {
         // The sync that lets bricks apply commits yet more, which must not set off another.
-        bool can_wait = wb->seen.committed >= wb->commit_through ||
-                        wb->waiters[STAGE_COMMITTED].length > 0;
+        bool can_wait =
+            wb->seen.committed >= wb->commit_through || wb->waiters[STAGE_COMMITTED].length > 0;
         bool is_drained = wb->drain_through <= positions.released;
         wb->apply_due = wb->clock->steady + (can_wait && is_drained ? IDLE_DELAY : 0);
     }
@@ -244,14 +219,14 @@ static void follow_positions(Writeback *wb)
 
 void wb_advance(Writeback *wb, BlockNumber unread)
 {
-    if (wb_is_between_streams(wb))
-        return;
-    bool pressed = wb->is_full || wb->buffer.total.memory_bytes > wb->buffer_limit / 4 * 3;
+    bool pressed = wb->is_full || wb->feed.first_held_back ||
+                   wb->buffer.total.memory_bytes > wb->buffer_limit / 4 * 3;
     if (pressed && wb->clock->steady - wb->shed_at >= SHED_INTERVAL) {
         wb->shed_at = wb->clock->steady;
         replica_shed_laggards(wb->replica);
     }
     wb->is_full = false;
+    feed_advance(&wb->feed);
     follow_positions(wb);
     commit_buffer_release(&wb->buffer, unread);
     Nanos now = wb->clock->steady;
@@ -263,8 +238,49 @@ void wb_advance(Writeback *wb, BlockNumber unread)
         apply(wb);
     if (replica_is_pausing(wb->replica)) {
         wb_drain(wb);
-        replica_switch_if_ready(wb->replica);
+        if (feed_has_sent_all(&wb->feed))
+            replica_switch_if_ready(wb->replica);
     }
+}
+
+void wb_follow(Writeback *wb)
+{
+    feed_advance(&wb->feed);
+}
+
+void wb_hurry(Writeback *wb, BlockNumber block)
+{
+    if (block <= wb->feed.positions.released)
+        return;
+    wb->is_full = true;
+    if (wb->drain_through < block)
+        wb_drain(wb);
+}
+
+Positions wb_positions(const Writeback *wb)
+{
+    return wb->feed.positions;
+}
+
+bool wb_is_stalled(const Writeback *wb)
+{
+    return feed_is_stalled(&wb->feed);
+}
+
+bool wb_all_is_on_disk(const Writeback *wb)
+{
+    return MAX(wb->feed.positions.committed, wb->feed.sealed) == wb_last_block(wb);
+}
+
+bool wb_has_lost_blocks(const Writeback *wb)
+{
+    return wb->feed.has_lost_blocks;
+}
+
+void wb_start_anew(Writeback *wb)
+{
+    flush(wb);
+    feed_start_anew(&wb->feed);
 }
 
 Waiter *wb_next_ready(Writeback *wb)

@@ -11,7 +11,7 @@
 typedef struct Writeback Writeback;
 
 // The replica must be open.
-Writeback *wb_new(const WbConfig *config, Replica *replica, const Clock *clock);
+Writeback *wb_new(const WbConfig *config, Replica *replica, const Clock *clock, Nanos timeout);
 void wb_free(Writeback *wb);
 
 // Whether the commit buffer can take a call with this much data. If not, it is being emptied.
@@ -36,6 +36,8 @@ BlockNumber wb_last_block(const Writeback *wb);
 bool wb_wait(Writeback *wb, Waiter *waiter, BlockNumber block, Stage stage);
 // Hurries all so far to STAGE_RELEASED.
 void wb_drain(Writeback *wb);
+// The same up to `block`, for which another mount is waiting.
+void wb_hurry(Writeback *wb, BlockNumber block);
 
 // Call after each event. Blocks up to `unread` are not being read any more, and may go.
 void wb_advance(Writeback *wb, BlockNumber unread);
@@ -43,11 +45,18 @@ void wb_advance(Writeback *wb, BlockNumber unread);
 Waiter *wb_next_ready(Writeback *wb);
 Nanos wb_deadline(const Writeback *wb);
 
-// A change of members ends the stream. Until the next one can take over, no call has room, and no
-// wait ends; wb_resume then ends them all, lets every block go, and counts from 1 again.
-bool wb_is_between_streams(const Writeback *wb);
-bool wb_can_resume(const Writeback *wb);
-void wb_resume(Writeback *wb);
+// Brings the positions up to date. Call after each event, before all else.
+void wb_follow(Writeback *wb);
+// Here, as in all of write-behind, a block's number is its serial.
+Positions wb_positions(const Writeback *wb);
+// Whether a commit has been awaited for longer than the time-out.
+bool wb_is_stalled(const Writeback *wb);
+// Committed, or kept by a seal.
+bool wb_all_is_on_disk(const Writeback *wb);
+// The other mounts have dropped this one, and what is not released is lost. The second lets it go,
+// and counts it as released, so nobody may be waiting for it.
+bool wb_has_lost_blocks(const Writeback *wb);
+void wb_start_anew(Writeback *wb);
 
 uint64_t wb_pending_bytes(const Writeback *wb);
 Cost wb_buffered(const Writeback *wb);

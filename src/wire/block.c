@@ -95,6 +95,25 @@ void block_finish(Block *block, bool ends_call)
     codec_u64(&writer, &(uint64_t){checksum_of(block)});
 }
 
+Block *block_place(Block *block, Position position, Position dependency, bool in_place)
+{
+    if (position_equal(block->position, position) && position_equal(block->dependency, dependency))
+        return block_ref(block);
+    Block *placed;
+    if (in_place && position_equal(block->dependency, dependency)) {
+        placed = block_ref(block);
+        placed->position = position;
+    } else {
+        size_t record_bytes = block->size - block->records_at;
+        placed = block_begin(position, dependency, record_bytes);
+        memcpy(placed->bytes + placed->size, block->bytes + block->records_at, record_bytes);
+        placed->size += record_bytes;
+        placed->serial = block->serial;
+    }
+    block_finish(placed, block->ends_call);
+    return placed;
+}
+
 Block *block_parse(uint8_t *bytes, size_t size)
 {
     Block *block = block_new();

@@ -15,6 +15,7 @@ typedef struct Block {
     atomic_uint references;
     Position position;
     Position dependency; // applies only after this; stream 0 for none
+    BlockNumber serial;  // counts the blocks of the mount that made it; not encoded
     bool ends_call;      // false: the call goes on in the next block
     uint8_t *bytes;      // the encoding: a header, then the records
     size_t size;
@@ -31,6 +32,10 @@ void block_add(Block *block, const Record *record);
 void block_extend_write(Block *block, size_t at, const Record *next);
 // Writes the header and gives back unused room. `bytes` may move.
 void block_finish(Block *block, bool ends_call);
+
+// Gives a finished block its place. That is a new reference to the block itself if `in_place`
+// and its header keeps its size, and otherwise a copy.
+Block *block_place(Block *block, Position position, Position dependency, bool in_place);
 
 // Takes `bytes`, from g_malloc, either way. NULL if they are not one whole block.
 Block *block_parse(uint8_t *bytes, size_t size);

@@ -24,4 +24,7 @@ void codec_ledger(Codec *codec, Ledger *ledger)
     codec_require(codec, ledger->stream_count <= LEDGER_STREAMS);
     for (uint32_t i = 0; i < ledger->stream_count && !codec->failed; i++)
         codec_stream_state(codec, &ledger->streams[i]);
+    // A ledger with no tenants ends here.
+    if (codec->mode == CODEC_READ ? codec_has_more(codec) : ledger->tenants.stream != 0)
+        codec_tenants(codec, &ledger->tenants);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "wire/identity.h"
+#include "wire/tenants.h"
 
 // Orders the attempts to seal a stream. 0 is the stream's own mount.
 typedef uint64_t Ballot;
@@ -35,6 +36,7 @@ typedef struct Ledger {
     Members members; // there may be none, and then the identity has them
     uint32_t stream_count;
     StreamState streams[LEDGER_STREAMS]; // the newest ones, oldest first, with no gap
+    Tenants tenants;                     // of the newest stream that it knows them of
 } Ledger;
 
 void codec_stream_state(Codec *codec, StreamState *stream);

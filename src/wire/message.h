@@ -6,6 +6,7 @@
 #include "wire/block.h"
 #include "wire/heal.h"
 #include "wire/ledger.h"
+#include "wire/note.h"
 
 // Changes whenever a brick starts, and so may have lost what it held in memory. Later is greater.
 typedef uint64_t Verifier;
@@ -13,9 +14,10 @@ typedef uint64_t Verifier;
 // The values travel, so a new type goes at the end.
 typedef enum MessageType {
     // Opening a stream
-    MESSAGE_HELLO,   // from a mount or a brick; `payload` is the Members as it knows them
+    MESSAGE_HELLO,   // from a mount or a brick; `payload` is the Members as it knows them;
+                     // number: a stream whose end it would like to know
     MESSAGE_WELCOME, // standing; `payload` as for MESSAGE_HELLO
-    MESSAGE_OPEN,    // owner; `ballot` tells one round from the next
+    MESSAGE_OPEN,    // tenants; `ballot` tells one round from the next
     MESSAGE_OPENED,  // progress
     // Writing and reading
     MESSAGE_BLOCK,    // delivery, `block`
@@ -54,7 +56,11 @@ typedef enum MessageType {
     MESSAGE_FORMAT,    // a Presence: what an empty brick is to become
     MESSAGE_JOIN,      // a Join
     MESSAGE_JOINED,
-    MESSAGE_BUSY, // a Tenant: the mount that has the brick
+
+    // Sharing the volume
+    MESSAGE_RENEW,   // renew
+    MESSAGE_RENEWED, // renewed
+    MESSAGE_NOTE,    // note, and perhaps a `payload`
 } MessageType;
 
 typedef struct Space {
@@ -81,12 +87,15 @@ typedef struct Standing {
     Position kept;
     bool ended;    // at `committed`
     bool finished; // ended, applied and checkpointed; or there is no stream yet
+    bool fenced;
     bool sole;
     bool has_index; // it can answer MESSAGE_LIST_CHANGES and MESSAGE_WANT
     Health health;
     Space space;
     uint64_t max_file_bytes;
     uint64_t round; // as in Progress
+    Roll roll;
+    Position asked_end; // of the stream that MESSAGE_HELLO named; zero if it does not know
 } Standing;
 
 // What the mount knows of its stream. It rides on every block and commit.
@@ -128,6 +137,7 @@ typedef struct Commit {
     BlockNumber sent;
     uint64_t round;     // counts the probes
     uint64_t sole_turn; // the brick takes this if it is above its own
+    bool only_asks;     // the mount does not have the turn
 } Commit;
 
 typedef struct Progress {
@@ -143,7 +153,8 @@ typedef struct Progress {
 } Progress;
 
 typedef struct CatchUp {
-    uint64_t owner; // as in MESSAGE_OPEN; 0 while the mount has no stream open
+    Tenants tenants; // as in MESSAGE_OPEN; zero while the mount is in no stream
+    bool only_asks;  // as in Commit
     Marks marks;
     uint64_t round;     // as in Commit
     uint64_t heal_rate; // bytes a second; 0 leaves it to the brick
@@ -210,6 +221,21 @@ typedef struct Fenced {
     bool doubted;
 } Fenced;
 
+typedef struct Renew {
+    uint64_t asked_at; // by the mount's clock
+    StreamId since;
+    uint64_t shunned; // the token of a mount that will not give up a lease, or 0
+    bool leaves;      // for good, and needs no reply
+} Renew;
+
+typedef struct Renewed {
+    uint64_t asked_at;
+    bool granted;
+    bool sole;
+    bool is_live; // the brick's newest stream, which the message names
+    Roll roll;
+} Renewed;
+
 typedef struct Message {
     MessageType type;
     // For two bricks that speak through a mount: on the way there, the one that it is for; on the
@@ -217,11 +243,15 @@ typedef struct Message {
     BrickNumber relay;
     StreamId stream;
     Ballot ballot;
+    uint64_t sender; // a mount's token; otherwise 0
     Block *block;
     GBytes *payload;
     union {
         Standing standing;
-        uint64_t owner;
+        Tenants tenants;
+        Renew renew;
+        Renewed renewed;
+        Note note;
         Delivery delivery;
         Confirm confirm;
         Commit commit;

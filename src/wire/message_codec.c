@@ -70,17 +70,20 @@ static void codec_standing(Codec *codec, Message *message)
     codec_position(codec, &standing->kept);
     codec_bool(codec, &standing->ended);
     codec_bool(codec, &standing->finished);
+    codec_bool(codec, &standing->fenced);
     codec_bool(codec, &standing->sole);
     codec_bool(codec, &standing->has_index);
     codec_health(codec, &standing->health);
     codec_space(codec, &standing->space);
     codec_u64(codec, &standing->max_file_bytes);
     codec_u64(codec, &standing->round);
+    codec_roll(codec, &standing->roll);
+    codec_position(codec, &standing->asked_end);
 }
 
-static void codec_owner(Codec *codec, Message *message)
+static void codec_open(Codec *codec, Message *message)
 {
-    codec_u64(codec, &message->owner);
+    codec_tenants(codec, &message->tenants);
 }
 
 static void codec_delivery(Codec *codec, Message *message)
@@ -112,6 +115,7 @@ static void codec_commit(Codec *codec, Message *message)
     codec_u64(codec, &commit->sent);
     codec_u64(codec, &commit->round);
     codec_u64(codec, &commit->sole_turn);
+    codec_bool(codec, &commit->only_asks);
 }
 
 static void codec_progress(Codec *codec, Message *message)
@@ -172,7 +176,8 @@ static void codec_proposal(Codec *codec, Message *message)
 static void codec_catch_up(Codec *codec, Message *message)
 {
     CatchUp *catch_up = &message->catch_up;
-    codec_u64(codec, &catch_up->owner);
+    codec_tenants(codec, &catch_up->tenants);
+    codec_bool(codec, &catch_up->only_asks);
     codec_marks(codec, &catch_up->marks);
     codec_u64(codec, &catch_up->round);
     codec_u64(codec, &catch_up->heal_rate);
@@ -236,6 +241,52 @@ static void codec_supply(Codec *codec, Message *message)
     codec_position(codec, &message->supply.applied);
 }
 
+static void codec_renew(Codec *codec, Message *message)
+{
+    codec_u64(codec, &message->renew.asked_at);
+    codec_u64(codec, &message->renew.since);
+    codec_u64(codec, &message->renew.shunned);
+    codec_bool(codec, &message->renew.leaves);
+}
+
+static void codec_renewed(Codec *codec, Message *message)
+{
+    Renewed *renewed = &message->renewed;
+    codec_u64(codec, &renewed->asked_at);
+    codec_bool(codec, &renewed->granted);
+    codec_bool(codec, &renewed->sole);
+    codec_bool(codec, &renewed->is_live);
+    codec_roll(codec, &renewed->roll);
+}
+
+static void codec_turn(Codec *codec, Turn *turn)
+{
+    codec_u64(codec, &turn->number);
+    codec_u64(codec, &turn->last);
+    for (size_t i = 0; i < G_N_ELEMENTS(turn->sole_turns); i++)
+        codec_u64(codec, &turn->sole_turns[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(turn->served); i++)
+        codec_u64(codec, &turn->served[i]);
+}
+
+static void codec_note(Codec *codec, Message *message)
+{
+    Note *note = &message->note;
+    note->kind = codec_small(codec, note->kind, NOTE_LOCKS_FREE);
+    codec_u64(codec, &note->to);
+    if (note->kind == NOTE_TURN) {
+        codec_turn(codec, &note->turn);
+        return;
+    }
+    codec_u64(codec, &note->serial);
+    codec_u64(codec, &note->key);
+    codec_u64(codec, &note->age);
+    codec_bool(codec, &note->exclusive);
+    codec_u64(codec, &note->released);
+    codec_u64(codec, &note->free_bytes);
+    codec_bool(codec, &note->is_open);
+}
+
 typedef struct Layout {
     void (*fields)(Codec *codec, Message *message);
     BulkKind bulk; // what it may carry
@@ -243,9 +294,9 @@ typedef struct Layout {
 } Layout;
 
 static const Layout layouts[] = {
-    [MESSAGE_HELLO] = {.bulk = BULK_PAYLOAD},
+    [MESSAGE_HELLO] = {.fields = codec_number, .bulk = BULK_PAYLOAD},
     [MESSAGE_WELCOME] = {.fields = codec_standing, .bulk = BULK_PAYLOAD},
-    [MESSAGE_OPEN] = {.fields = codec_owner},
+    [MESSAGE_OPEN] = {.fields = codec_open},
     [MESSAGE_OPENED] = {.fields = codec_progress},
     [MESSAGE_BLOCK] = {.fields = codec_delivery, .bulk = BULK_BLOCK, .needs_bulk = true},
     [MESSAGE_CONFIRM] = {.fields = codec_confirm},
@@ -279,7 +330,9 @@ static const Layout layouts[] = {
     [MESSAGE_FORMAT] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_JOIN] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_JOINED] = {0},
-    [MESSAGE_BUSY] = {.bulk = BULK_PAYLOAD},
+    [MESSAGE_RENEW] = {.fields = codec_renew},
+    [MESSAGE_RENEWED] = {.fields = codec_renewed},
+    [MESSAGE_NOTE] = {.fields = codec_note, .bulk = BULK_PAYLOAD},
 };
 
 unsigned message_type_count(void)
@@ -302,6 +355,7 @@ void codec_message(Codec *codec, Message *message, BulkKind bulk)
     codec_require(codec, bulk == layout->bulk || (bulk == BULK_NONE && !layout->needs_bulk));
     codec_u64(codec, &message->stream);
     codec_u64(codec, &message->ballot);
+    codec_u64(codec, &message->sender);
     message->relay = codec_small(codec, message->relay, RECRUIT);
     if (layout->fields)
         layout->fields(codec, message);

@@ -160,6 +160,17 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
     return mount;
 }
 
+void cluster_disown_mount(Mount *mount)
+{
+    Cluster *cluster = mount->cluster;
+    mount->is_disowned = true;
+    FOR_EACH_BRICK (brick, cluster_bricks(cluster) & mount->reachable) {
+        const Host *host = &cluster->hosts[brick - 1];
+        if (host->brick && !host->cut_from_mounts)
+            brick_note_hang_up(host->brick, mount->peer);
+    }
+}
+
 void cluster_kill_mount(Mount *mount)
 {
     if (!mount->fs)
@@ -169,6 +180,7 @@ void cluster_kill_mount(Mount *mount)
     timer_clear(&mount->timer);
     timer_clear(&mount->link_news);
     mount->killed = true;
+    cluster_disown_mount(mount);
     g_clear_pointer(&mount->fs, fs_free);
     FOR_EACH_BRICK (brick, cluster->config.inside_mount & cluster_bricks(cluster))
         stop_brick(&cluster->hosts[brick - 1]);

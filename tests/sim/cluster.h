@@ -30,6 +30,7 @@ typedef struct Mount {
     FsStatus status; // after the last event
     bool killed;
     bool frozen;
+    bool is_disowned;
     Timer timer;
     Timer link_news;
 } Mount;
@@ -77,6 +78,8 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable);
 Mount *cluster_newest_mount(const Cluster *cluster);
 // As kill -9.
 void cluster_kill_mount(Mount *mount);
+// The bricks take it for dead, so the next mount seals its stream; yet its blocks still reach them.
+void cluster_disown_mount(Mount *mount);
 BrickSet mount_bricks_in_service(const Mount *mount);
 // Gives the mount a link to a remote brick that it has started without, and starts that too.
 void cluster_connect_mount(Mount *mount, BrickNumber brick);

@@ -60,7 +60,8 @@ static LinkHealth health_from_brick(void *context, PeerId peer)
 static void send_from_mount(void *context, PeerId to, const Message *message)
 {
     Mount *mount = context;
-    if (mount->killed)
+    if (mount->killed ||
+        (mount->is_disowned && (message->type == MESSAGE_HELLO || message->type == MESSAGE_RENEW)))
         return;
     REQUIRE(to > 0 && to <= RECRUIT, "a mount sends to peer %u", to);
     if (message->block)
@@ -108,7 +109,11 @@ static void deliver_to_host(Host *host, Envelope envelope)
     // A brick inside the mount holds a block only once its disk has it.
     if (message->block && !is_inside_mount(host->cluster, host->id))
         monitor_held(host->cluster->monitor, host->id, message->block->position);
-    brick_receive(host->brick, from, message);
+    Message heard = *message;
+    if (from >= FIRST_MOUNT_PEER &&
+        ((const Mount *)host->cluster->mounts->pdata[from - FIRST_MOUNT_PEER])->is_disowned)
+        heard.sender = 0;
+    brick_receive(host->brick, from, &heard);
 }
 
 void deliver_in_cluster(void *context, Envelope envelope)

@@ -20,7 +20,8 @@ static const char *const message_names[] = {
     NAMED(MESSAGE, FAILED), NAMED(MESSAGE, CATCH_UP),     NAMED(MESSAGE, DISTRUST),
     NAMED(MESSAGE, VOUCH),  NAMED(MESSAGE, LIST_CHANGES), NAMED(MESSAGE, CHANGES),
     NAMED(MESSAGE, WANT),   NAMED(MESSAGE, SUPPLY),       NAMED(MESSAGE, PULL),
-    NAMED(MESSAGE, PULLED),
+    NAMED(MESSAGE, PULLED), NAMED(MESSAGE, RENEW),        NAMED(MESSAGE, RENEWED),
+    NAMED(MESSAGE, NOTE),
 };
 
 static const char *const query_names[] = {
@@ -34,7 +35,7 @@ static const char *const call_names[] = {
     NAMED(CALL, GETATTR),   NAMED(CALL, SETATTR),     NAMED(CALL, READ),     NAMED(CALL, WRITE),
     NAMED(CALL, FALLOCATE), NAMED(CALL, SEEK),        NAMED(CALL, GETXATTR), NAMED(CALL, LISTXATTR),
     NAMED(CALL, SETXATTR),  NAMED(CALL, REMOVEXATTR), NAMED(CALL, FLUSH),    NAMED(CALL, FSYNC),
-    NAMED(CALL, SYNC),
+    NAMED(CALL, SYNC),      NAMED(CALL, OPEN),        NAMED(CALL, LOCK),     NAMED(CALL, TEST_LOCK),
 };
 
 const char *record_type_name(RecordType type)
@@ -100,6 +101,13 @@ static void add_stream_fields(GString *text, const Message *message)
         break;
     case MESSAGE_CATCH_UP:
         add_marks(text, message->catch_up.marks);
+        break;
+    case MESSAGE_NOTE:
+        add(text, "kind", message->note.kind);
+        add(text, "serial", message->note.serial);
+        add(text, "key", message->note.key);
+        add(text, "age", message->note.age);
+        add(text, "exclusive", message->note.exclusive);
         break;
     case MESSAGE_PULL:
         add(text, "number", message->pull.number);

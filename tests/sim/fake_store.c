@@ -234,7 +234,7 @@ static void add_entry(GByteArray *answer, const Volume *volume, const Node *dire
         return;
     const Node *child = volume_find(volume, name->child);
     REQUIRE(child, "the name %s leads to a destroyed object", text);
-    answer_add_entry(answer, (Entry){text, name->cookie, child->attributes});
+    answer_add_entry(answer, (Entry){text, name->cookie, child->attributes, false});
 }
 
 static void add_entries(GByteArray *answer, const Volume *volume, const Node *directory,

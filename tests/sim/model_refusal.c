@@ -200,6 +200,9 @@ int model_refusal(const Volume *volume, const Call *call, uint64_t max_file_byte
     case CALL_FSYNC:
     case CALL_SYNC:
     case CALL_SCRUB:
+    case CALL_OPEN:
+    case CALL_LOCK:
+    case CALL_TEST_LOCK:
         break;
     }
     return 0;

@@ -314,6 +314,9 @@ static void pick_arguments(Maker *maker)
     case CALL_FSYNC:
     case CALL_SYNC:
     case CALL_SCRUB:
+    case CALL_OPEN:
+    case CALL_LOCK:
+    case CALL_TEST_LOCK:
         call->id = pick_held(maker, ANY_TYPE)->attributes.id;
         break;
     }

@@ -21,6 +21,7 @@ static ReplicaConfig random_replica_config(World *world)
     config.chain = random_chance(world, 60);
     if (random_chance(world, 30))
         config.map = random_between(world, 0, (UINT64_C(1) << (4 * config.bricks)) - 1);
+    config.lease_timeout = random_time(world, (Span){SECOND, 10 * SECOND});
     config.brick_timeout = random_time(world, (Span){200 * MILLISECOND, 3 * SECOND});
     config.timeout = random_chance(world, 20) ? 0 : 300 * SECOND;
     config.heal_rate = random_chance(world, 80) ? 0 : random_scale(world, 256 * KIB, 64 * MIB);

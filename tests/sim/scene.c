@@ -25,6 +25,7 @@ ClusterConfig scene_config(void)
                     .min_confirms = 2,
                     .chain = true,
                     .brick_timeout = 3 * SECOND,
+                    .lease_timeout = 10 * SECOND,
                     .timeout = 60 * SECOND},
         .cache_items = 1024,
         .latency = {LINK_TIME, LINK_TIME},

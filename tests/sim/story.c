@@ -120,6 +120,7 @@ static void end_by_takeover(Story *story)
     }
     story->zombie = sim->kernel;
     story->zombie->excused_error = EIO;
+    cluster_disown_mount(story->zombie->mount);
     if (random_chance(story->world, 50))
         network_set_filter(sim->cluster->network, hide_refusals, story->zombie);
 }

@@ -32,6 +32,7 @@ START_TEST(a_fence_outlasts_a_power_cut_of_the_bricks)
     ObjectId file = scene_settled_file("a");
     Kernel *old = sim->kernel;
     old->excused_error = EIO;
+    cluster_disown_mount(old->mount);
     scene_filter(stop_the_seal_at_its_fence);
     sim_start_mount(sim, ALL_THREE);
     Kernel *new = sim->kernel;
@@ -61,10 +62,11 @@ START_TEST(a_sealed_mount_does_not_blame_a_full_disk)
     scene_begin(scene_config());
     Kernel *old = sim->kernel;
     old->excused_error = EIO;
+    cluster_disown_mount(old->mount);
     sim_start_mount(sim, ALL_THREE);
     sim_await_serving(sim);
     switch_to(old);
-    SIM_RUN_UNTIL(sim, mount_bricks_in_service(old->mount) == 0);
+    SIM_RUN_UNTIL(sim, fs_sharing_status(old->mount->fs).has_lapsed);
     ck_assert_int_eq(sim_await(sim, scene_make_numbered(ROOT_ID, 1))->error, EIO);
 }
 END_TEST
@@ -84,14 +86,19 @@ START_TEST(a_mount_stops_at_the_first_fence_that_it_meets)
     ObjectId file = scene_settled_file("a");
     Kernel *old = sim->kernel;
     old->excused_error = EIO;
+    cluster_disown_mount(old->mount);
     scene_filter(fence_only_brick_3);
     sim_start_mount(sim, ALL_THREE);
     Kernel *new = sim->kernel;
 
     switch_to(old);
-    SIM_RUN_UNTIL(sim, member_state(3) == MEMBER_FENCED);
+    StreamId stream = scene_status().replica.stream;
+    SIM_RUN_UNTIL(sim, mount_sent(MESSAGE_FENCE, 0));
+    sim_run_for(sim, SECOND);
     scene_write(file, 0, 100, 0);
     sim_run_for(sim, 5 * SECOND);
+    ck_assert(scene_status().replica.stream == stream && !mount_sent(MESSAGE_BLOCK, 0));
+    SIM_ACT(sim, kernel_kill(old));
     switch_to(new);
     scene_filter(NULL);
     sim_await_serving(sim);

@@ -1,0 +1,105 @@
+// Going on after the other mounts have dropped this one.
+
+#include "fs/state.h"
+
+#include "base/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+// Each cached Name, by the id that it leads to.
+static GHashTable *names_by_child(const Cache *cache)
+{
+    GHashTable *names = g_hash_table_new(hash_id, g_int64_equal);
+    GHashTableIter inodes;
+    g_hash_table_iter_init(&inodes, cache->inodes);
+    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
+        const Directory *directory = ((const Inode *)inode)->directory;
+        for (Name *name = directory ? directory_next(directory, 0) : NULL; name;
+             name = directory_next(directory, name->cookie))
+            g_hash_table_insert(names, &name->child, name);
+    }
+    return names;
+}
+
+// As much of it as the cache knows.
+static char *path_of(GHashTable *names, ObjectId id)
+{
+    GString *path = g_string_new(id == ROOT_ID ? "/" : "");
+    for (const Name *name; path->len < PATH_MAX && (name = g_hash_table_lookup(names, &id));) {
+        g_string_prepend(path, name->text);
+        g_string_prepend_c(path, '/');
+        id = name->parent->attributes.id;
+    }
+    if (id != ROOT_ID) {
+        g_autofree char *top = g_strdup_printf("(inode %" PRIu64 ")", id);
+        g_string_prepend(path, top);
+    }
+    return g_string_free(path, FALSE);
+}
+
+static void report_losses(Fs *fs)
+{
+    g_autoptr(GHashTable) names = names_by_child(&fs->cache);
+    for (const GList *link = fs->cache.changed.head; link; link = link->next) {
+        CacheItem *item = link->data;
+        if (item->changed <= wb_positions(fs->wb).released)
+            continue;
+        if (item->is_name) {
+            const Name *name = (Name *)item;
+            g_autofree char *parent = path_of(names, name->parent->attributes.id);
+            if (!name->child)
+                log_error("lost the removal of %s/%s", parent[1] ? parent : "", name->text);
+            continue;
+        }
+        Inode *inode = (Inode *)item;
+        g_autofree char *path = path_of(names, inode->attributes.id);
+        log_error("lost changes to %s", path);
+        spoil_handles(fs, inode);
+        inode->owes_error = true;
+        fs->sharing.objects_lost++;
+    }
+}
+
+// A call that has only waited so far starts again.
+static void restart_calls(Fs *fs)
+{
+    for (GList *link = fs->calls.head, *next; link; link = next) {
+        next = link->next;
+        Call *call = link->data;
+        if (call->changed || call->progress.awaited)
+            calls_abandon(fs, call, EIO);
+        else
+            calls_restart(fs, call);
+    }
+}
+
+static void outdate_cache(Fs *fs)
+{
+    cache_settle(&fs->cache, UINT64_MAX);
+    GHashTableIter inodes;
+    g_hash_table_iter_init(&inodes, fs->cache.inodes);
+    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
+        cache_outdate(&fs->cache, inode);
+        ((Inode *)inode)->is_destroyed = false;
+    }
+}
+
+void start_anew(Fs *fs)
+{
+    Sharing *sharing = &fs->sharing;
+    log_error(
+        "this mount was out of touch for too long, and has been dropped; it goes on as a new one");
+    sharing->times_dropped++;
+    report_losses(fs);
+    locks_lose_all(fs);
+    restart_calls(fs);
+    prefetch_cancel_all(fs);
+    fs->scout = (Scout){0};
+    outdate_cache(fs);
+    wb_start_anew(fs->wb);
+    begin_ids(fs);
+    leases_give_up_all(fs);
+    sharing->stream = 0;
+    orphans_search(fs);
+}

@@ -1,0 +1,210 @@
+// Which other mounts there are, and whether this one may answer.
+
+#include "fs/state.h"
+
+#include "base/log.h"
+
+void sharing_init(Sharing *sharing)
+{
+    *sharing = (Sharing){
+        .leases = g_hash_table_new_full(hash_id, g_int64_equal, NULL, lease_free),
+        .dropping = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
+    };
+}
+
+void sharing_clear(Sharing *sharing)
+{
+    g_queue_clear(&sharing->asking);
+    g_queue_clear_full(&sharing->recalls, g_free);
+    g_hash_table_unref(sharing->leases);
+    g_hash_table_unref(sharing->dropping);
+    FOR_EACH_PEER(peer, sharing->present)
+    g_free(sharing->peers[peer].description);
+}
+
+static int find_peer(const Sharing *sharing, uint64_t token)
+{
+    FOR_EACH_PEER(peer, sharing->present)
+    if (sharing->peers[peer].token == token)
+        return (int)peer;
+    return -1;
+}
+
+void post_to_peer(Fs *fs, unsigned peer, BrickNumber via, Note note, GBytes *payload)
+{
+    note.to = fs->sharing.peers[peer].token;
+    replica_post(fs->replica, via, &note, payload);
+}
+
+GBytes *own_description(const Fs *fs)
+{
+    const char *text = fs->config.description ? fs->config.description : "";
+    return g_bytes_new_static(text, strnlen(text, MAX_DESCRIPTION_BYTES));
+}
+
+void drop_from_kernel(Fs *fs, ObjectId id, uint32_t mode)
+{
+    if (fs->kernel.drop && !fs->kernel.drop(fs->kernel.context, id, mode))
+        g_hash_table_add(fs->sharing.dropping, g_memdup2(&id, sizeof id));
+}
+
+static void remove_peer(Fs *fs, unsigned peer)
+{
+    Sharing *sharing = &fs->sharing;
+    const char *description = sharing->peers[peer].description;
+    if (description)
+        log_info("another mount has gone: %s", description);
+    sharing->present &= ~(1U << peer);
+    recalls_forget_peer(fs, peer);
+    leases_forget_peer(fs, peer);
+    g_free(sharing->peers[peer].description);
+    locks_wake(fs);
+    orphans_search(fs);
+}
+
+// What is being asked for must be granted by the newcomer too.
+static void add_peer(Fs *fs, const Tenant *tenant)
+{
+    Sharing *sharing = &fs->sharing;
+    if (!sharing->present) {
+        leases_give_up_all(fs);
+        drop_from_kernel(fs, 0, 0);
+    }
+    unsigned peer = (unsigned)__builtin_ctz(~sharing->present);
+    sharing->peers[peer] = (Peer){.token = tenant->token, .since = tenant->since};
+    sharing->present |= 1U << peer;
+    for (const GList *link = sharing->asking.head; link; link = link->next) {
+        Ask *ask = ((Lease *)link->data)->ask;
+        ask->awaited |= ask->exclusive ? 1U << peer : 0;
+    }
+}
+
+static void follow_tenants(Fs *fs)
+{
+    Sharing *sharing = &fs->sharing;
+    const Tenants *tenants = replica_tenants(fs->replica);
+    bool is_newcomer = sharing->stream == 0;
+    sharing->stream = tenants->stream;
+    FOR_EACH_PEER(peer, sharing->present)
+    if (!tenants_have(tenants, sharing->peers[peer].token, sharing->peers[peer].since))
+        remove_peer(fs, peer);
+    for (const Tenant *tenant = tenants->list; tenant < tenants->list + tenants->count; tenant++)
+        if (tenant->token != fs->config.token && tenant->lease_ms > 0 &&
+            find_peer(sharing, tenant->token) < 0)
+            add_peer(fs, tenant);
+    if (is_newcomer) {
+        sharing->strangers = sharing->present;
+        leases_ask_for_all(fs, sharing->strangers);
+    }
+    calls_wake(fs, &sharing->waiting);
+}
+
+static void drop_all_from_kernel(Fs *fs)
+{
+    GHashTableIter inodes;
+    g_hash_table_iter_init(&inodes, fs->cache.inodes);
+    for (void *item; g_hash_table_iter_next(&inodes, NULL, &item);) {
+        const Inode *inode = item;
+        if (inode->references > 0 && !inode->is_outdated)
+            drop_from_kernel(fs, inode->attributes.id, inode->attributes.mode);
+    }
+}
+
+static void follow_own_lease(Fs *fs)
+{
+    Sharing *sharing = &fs->sharing;
+    bool has_lapsed = fs->config.clock->steady >= fs_lease_ends(fs);
+    if (has_lapsed == sharing->has_lapsed)
+        return;
+    sharing->has_lapsed = has_lapsed;
+    if (!has_lapsed) {
+        calls_wake(fs, &sharing->waiting);
+    } else if (fs->state == FS_SERVING) {
+        log_warning("too few bricks have renewed this mount's lease, so calls wait");
+        drop_all_from_kernel(fs);
+    }
+}
+
+void sharing_review(Fs *fs)
+{
+    follow_own_lease(fs);
+    if (wb_has_lost_blocks(fs->wb)) {
+        drop_all_from_kernel(fs);
+        start_anew(fs);
+    }
+    if (fs->sharing.stream != replica_tenants(fs->replica)->stream)
+        follow_tenants(fs);
+}
+
+static void note_description(Peer *peer, GBytes *payload)
+{
+    Bytes text = bytes_of(payload);
+    if (peer->description || text.size == 0)
+        return;
+    peer->description = g_strndup((const char *)text.data, MIN(text.size, MAX_DESCRIPTION_BYTES));
+    log_info("the volume is also mounted by %s", peer->description);
+}
+
+void sharing_receive(Fs *fs, BrickNumber via, const Message *message)
+{
+    const Note *note = &message->note;
+    Sharing *sharing = &fs->sharing;
+    int peer = find_peer(sharing, message->sender);
+    if (peer < 0 || note->kind < NOTE_ASK)
+        return;
+    sharing->clock = MAX(sharing->clock, note->age);
+    if (note->key == LEASE_OF_ALL)
+        note_description(&sharing->peers[peer], message->payload);
+    if (note->kind == NOTE_ASK)
+        recalls_on_ask(fs, (unsigned)peer, via, note);
+    else if (note->kind == NOTE_LOCKS_FREE)
+        locks_wake(fs);
+    else
+        leases_on_reply(fs, (unsigned)peer, note, message->payload);
+}
+
+Nanos sharing_deadline(const Fs *fs)
+{
+    Nanos asks_due = leases_deadline(fs);
+    Nanos lapse_due = fs->sharing.has_lapsed ? NEVER : fs_lease_ends(fs);
+    return MIN(asks_due, lapse_due);
+}
+
+Nanos fs_lease_ends(const Fs *fs)
+{
+    return replica_lease_ends(fs->replica);
+}
+
+bool fs_is_shared(const Fs *fs)
+{
+    return fs->sharing.present != 0;
+}
+
+static Nanos awaited_for(const Fs *fs, unsigned peer)
+{
+    for (const GList *link = fs->sharing.asking.head; link; link = link->next) {
+        const Ask *ask = ((const Lease *)link->data)->ask;
+        if (ask->awaited & 1U << peer)
+            return fs->config.clock->steady - ask->began;
+    }
+    return 0;
+}
+
+SharingStatus fs_sharing_status(const Fs *fs)
+{
+    const Sharing *sharing = &fs->sharing;
+    SharingStatus status = {.has_turn = replica_has_turn(fs->replica),
+                            .has_lapsed = sharing->has_lapsed,
+                            .calls_waiting = sharing->waiting.length,
+                            .times_dropped = sharing->times_dropped,
+                            .objects_lost = sharing->objects_lost};
+    FOR_EACH_PEER(number, sharing->present)
+    {
+        const Peer *peer = &sharing->peers[number];
+        status.peers[status.peer_count++] =
+            (PeerStatus){peer->token,         peer->description ? peer->description : "",
+                         peer->leases,        peer->asks_sent,
+                         peer->asks_received, awaited_for(fs, number)};
+    }
+    return status;
+}

@@ -1,0 +1,162 @@
+// The mount's lease. It holds while half the bricks have renewed it, since whoever would drop the
+// mount needs a majority that has not. The replies also show when the stream must be left.
+
+#include "replica/state.h"
+
+#include "base/log.h"
+
+#define SHORTEST_LEASE SECOND
+#define LONGEST_LEASE ((Nanos)UINT32_MAX * MILLISECOND)
+#define RENEWAL_INTERVAL (500 * MILLISECOND)
+#define RENEWALS_A_LEASE 4
+// While it has lapsed, calls are waiting.
+#define URGENT_INTERVAL (50 * MILLISECOND)
+// A brick lets a lease end 1.5 s after the link has closed.
+#define REDIAL_TIME SECOND
+#define STAGGER (60 * MILLISECOND)
+
+Nanos lease_of(const Replica *replica)
+{
+    return CLAMP(replica->config.lease_timeout, SHORTEST_LEASE, LONGEST_LEASE) / MILLISECOND *
+           MILLISECOND;
+}
+
+const Tenants *replica_tenants(const Replica *replica)
+{
+    return &replica->tenants;
+}
+
+bool replica_is_shared(const Replica *replica)
+{
+    unsigned count = 0;
+    for (uint32_t i = 0; i < replica->tenants.count; i++)
+        count += replica->tenants.list[i].lease_ms > 0;
+    return count > 1;
+}
+
+// Of two bricks, another mount may have made one sole, and dropped this mount by that one alone.
+Nanos replica_lease_ends(const Replica *replica)
+{
+    unsigned bricks = replica->config.bricks;
+    unsigned needed = bricks == 2 && replica_is_shared(replica) ? 2 : (bricks + 1) / 2;
+    Nanos latest = 0;
+    FOR_EACH_BRICK (brick, replica->numbers) {
+        const Member *member = &replica->members[brick - 1];
+        unsigned count = 0;
+        FOR_EACH_BRICK (other, replica->numbers)
+            count += replica->members[other - 1].renewed_until >= member->renewed_until;
+        if (count >= needed || (member->renewed_as_sole && bricks == 2))
+            latest = MAX(latest, member->renewed_until);
+    }
+    return latest;
+}
+
+bool replica_is_well(const Replica *replica)
+{
+    FOR_EACH_BRICK (brick, replica->in_service) {
+        const Member *member = &replica->members[brick - 1];
+        if (!(replica->routed & brick_bit(brick)) || is_silent(replica, member) ||
+            is_stuck(replica, member))
+            return false;
+    }
+    return replica->state == REPLICA_OPEN && replica_can_commit(replica) &&
+           replica->clock->steady < replica_lease_ends(replica);
+}
+
+void replica_shun(Replica *replica, uint64_t token)
+{
+    if (token != 0 && token != replica->renewal.shunned)
+        log_warning("another mount does not give up a lease, and is to be dropped");
+    replica->renewal.shunned = token;
+}
+
+static void send_to_all(Replica *replica, Renew request)
+{
+    request.since = replica->terms.since;
+    FOR_EACH_BRICK (brick, replica->numbers & ~links_down(replica->links, replica->numbers))
+        send_to(replica, brick, &(Message){.type = MESSAGE_RENEW, .renew = request});
+}
+
+void renew(Replica *replica)
+{
+    Renewal *renewal = &replica->renewal;
+    renewal->asked_at = replica->clock->steady;
+    send_to_all(replica,
+                (Renew){.asked_at = (uint64_t)renewal->asked_at, .shunned = renewal->shunned});
+}
+
+void announce_leaving(Replica *replica)
+{
+    send_to_all(replica, (Renew){.leaves = true});
+}
+
+Nanos next_renewal(const Replica *replica)
+{
+    if (replica->terms.id == 0 ||
+        (replica->state != REPLICA_OPEN && replica->state != REPLICA_OPENING))
+        return NEVER;
+    Nanos asked_at = replica->renewal.asked_at;
+    Nanos usual = MIN(RENEWAL_INTERVAL, lease_of(replica) / RENEWALS_A_LEASE);
+    return asked_at + (replica_lease_ends(replica) <= asked_at ? URGENT_INTERVAL : usual);
+}
+
+void review_renewals(Replica *replica)
+{
+    FOR_EACH_BRICK (brick, links_down(replica->links, replica->numbers)) {
+        Nanos *until = &member_of(replica, brick)->renewed_until;
+        *until = MIN(*until, replica->clock->steady + REDIAL_TIME);
+    }
+    if (next_renewal(replica) != NEVER)
+        renew(replica);
+}
+
+Nanos stagger_of(const Replica *replica)
+{
+    const Tenants *tenants = &replica->tenants;
+    int place = tenants_find(tenants, replica->setup.token);
+    return STAGGER * (place >= 0 ? place : (int)(replica->setup.token % MAX_MOUNTS));
+}
+
+// By what the bricks have lately said, which is checked again as the next stream is opened.
+static bool some_tenant_has_expired(Replica *replica)
+{
+    const Tenants *tenants = &replica->tenants;
+    for (uint32_t i = 0; i < tenants->count; i++) {
+        if (tenants->list[i].token == replica->setup.token || tenants->list[i].lease_ms == 0)
+            continue;
+        BrickSet witnesses = 0;
+        FOR_EACH_BRICK (brick, replica->routed) {
+            const Member *member = member_of(replica, brick);
+            const Roll *roll = &member->roll;
+            if (roll->tenants.stream != tenants->stream || roll->tenants.owner != tenants->owner ||
+                !(roll->expired & 1U << i))
+                continue;
+            if (roll->tenants.list[i].lease_ms == 0 || member->renewed_as_sole)
+                return true;
+            witnesses |= brick_bit(brick);
+        }
+        if (brick_set_size(witnesses) >= majority_of(replica->config.bricks))
+            return true;
+    }
+    return false;
+}
+
+void on_renewed(Replica *replica, BrickNumber from, const Message *message)
+{
+    const Renewed *renewed = &message->renewed;
+    Member *member = member_of(replica, from);
+    Nanos asked_at = (Nanos)renewed->asked_at;
+    if (renewed->granted && asked_at >= 0 && asked_at <= replica->clock->steady &&
+        tenants_have(&renewed->roll.tenants, replica->setup.token, replica->terms.since) &&
+        asked_at + lease_of(replica) >= member->renewed_until) {
+        member->renewed_until = asked_at + lease_of(replica);
+        member->renewed_as_sole = renewed->sole;
+    }
+    if (replica->state != REPLICA_OPEN || message->stream < replica->terms.id)
+        return;
+    member->roll = renewed->roll;
+    if (some_tenant_has_expired(replica))
+        reopen(replica, stagger_of(replica));
+    else if (message->stream > replica->terms.id || !renewed->is_live)
+        reopen(replica, sealer_patience(replica));
+}
