@@ -10,6 +10,8 @@
 #include "wb/window.h"
 
 #define FLUSH_DELAY MILLISECOND
+// While a commit this young is under way, those who want the next gather, and share one block.
+#define GATHERING_TIME MILLISECOND
 #define SHED_INTERVAL (10 * MILLISECOND)
 #define IDLE_DELAY (50 * MILLISECOND)
 // Bricks apply only what is committed, so small commits let them work beside the writer.
@@ -35,6 +37,8 @@ struct Writeback {
     Positions seen;
     uint64_t bytes_since_commit;
     BlockNumber commit_through; // as last asked for
+    Nanos commit_asked_at;
+    bool gathers;
     BlockNumber drain_through;
     Nanos flush_due;
     Nanos idle_due;
@@ -98,8 +102,20 @@ static void commit(Writeback *wb)
     else
         feed_commit(&wb->feed);
     wb->commit_through = wb_last_block(wb);
+    wb->commit_asked_at = wb->clock->steady;
+    wb->gathers = false;
     wb->bytes_since_commit = 0;
     wb->idle_due = wb->commit_due = NEVER;
+}
+
+static void commit_soon(Writeback *wb)
+{
+    Nanos due = wb->commit_asked_at + GATHERING_TIME;
+    wb->gathers = wb->commit_through > wb->feed.positions.committed && wb->clock->steady < due;
+    if (wb->gathers)
+        wb->commit_due = MIN(wb->commit_due, due);
+    else
+        commit(wb);
 }
 
 static void apply(Writeback *wb)
@@ -192,7 +208,7 @@ bool wb_wait(Writeback *wb, Waiter *waiter, BlockNumber block, Stage stage)
     if (stage == STAGE_RELEASED)
         wb_drain(wb);
     else if (stage == STAGE_COMMITTED)
-        commit(wb);
+        commit_soon(wb);
     else if (block == wb_last_block(wb))
         flush(wb);
     return true;
@@ -230,7 +246,8 @@ void wb_advance(Writeback *wb, BlockNumber unread)
     follow_positions(wb);
     commit_buffer_release(&wb->buffer, unread);
     Nanos now = wb->clock->steady;
-    if (now >= MIN(wb->idle_due, wb->commit_due))
+    if (now >= MIN(wb->idle_due, wb->commit_due) ||
+        (wb->gathers && wb->commit_through <= wb->seen.committed))
         commit(wb);
     if (now >= wb->flush_due)
         flush(wb);

@@ -182,8 +182,9 @@ START_TEST(a_waiting_read_goes_to_a_brick_that_has_just_returned)
     ck_assert(read->live);
     sim_run_for(sim, SECOND + scene_config().replica.brick_timeout);
     ck_assert_int_eq(member_status(3).state, MEMBER_IN_SERVICE);
-    ck_assert(!read->live);
+    ck_assert_uint_gt(count_sent(MESSAGE_ANSWER, 3, EVERY_MOUNT), 0);
     isolate(1, false);
+    ck_assert_int_eq(sim_await(sim, read)->error, 0);
 }
 END_TEST
 

@@ -1,5 +1,6 @@
 // Runs that the Promela model has found: a brick forgets a promise at the worst moment.
 #include "brick/brick.h"
+#include "brick/state.h"
 #include "check_main.h"
 #include "load.h"
 
@@ -130,7 +131,7 @@ START_TEST(a_brick_reports_to_a_mount_only_once_it_will_remember_it)
     SIM_RUN_UNTIL(sim, count_sent(MESSAGE_PROGRESS, 3, EVERY_MOUNT) > 0);
     SIM_ACT(sim, cluster_crash_brick(sim->cluster, 3, true));
     SIM_ACT(sim, cluster_start_brick(sim->cluster, 3));
-    ck_assert_uint_ne(brick_stream_owner(sim->cluster->hosts[2].brick), 0);
+    ck_assert_uint_ne(current_stream(sim->cluster->hosts[2].brick)->owner, 0);
 }
 END_TEST
 

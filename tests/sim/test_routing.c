@@ -135,9 +135,11 @@ START_TEST(a_read_waits_while_all_links_are_down)
     sim_run_for(sim, 20 * SECOND);
     ck_assert(read->live);
     SIM_ACT(sim, cluster_cut_link(sim->cluster, 3, EVERY_MOUNT, false));
-    sim_run_for(sim, 4 * LINK_TIME);
-    ck_assert(!read->live);
+    sim_run_for(sim, SECOND);
+    ck_assert_msg(read->live, "one brick of three cannot renew the lease");
     SIM_ACT(sim, cluster_cut_link(sim->cluster, 2, EVERY_MOUNT, false));
+    sim_run_for(sim, 6 * LINK_TIME);
+    ck_assert(!read->live);
 }
 END_TEST
 
