@@ -72,8 +72,9 @@ const Option option_table[OPTION_COUNT] = {
         .meaning = "a brick that stalls this long is out"},
     [OPTION_LEASE_TIMEOUT] = {
         .name = "lease-timeout", .argument = "TIME",
-        FIELD(VALUE_TIME, lease_timeout), RANGE(MILLISECOND, MAX_TIME), .initial = 10 * SECOND,
-        .meaning = "a mount silent this long may be sealed"},
+        FIELD(VALUE_TIME, replica.lease_timeout), RANGE(MILLISECOND, MAX_TIME),
+        .initial = 10 * SECOND,
+        .meaning = "other mounts drop one silent this long"},
     [OPTION_TIMEOUT] = {
         .name = "timeout", .argument = "TIME",
         FIELD(VALUE_TIME, replica.timeout), RANGE(0, MAX_TIME), .initial = 60 * SECOND,

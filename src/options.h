@@ -14,7 +14,6 @@ typedef struct Options {
     WbConfig wb;
     ReplicaConfig replica;
     bool close_wait;
-    Nanos lease_timeout;
     char *key_path;
     bool insecure;
     bool create;

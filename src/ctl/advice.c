@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define WAIT_CURE "Wait: `mwfsctl status --wait` returns when it is done."
+// A live mount gives a lease up far sooner.
+#define LONG_WAIT SECOND
 
 static const struct {
     const char *state;
@@ -17,7 +19,6 @@ static const struct {
     {"healing", WAIT_CURE},
     {"stalled", "Check its disk. It rejoins by itself once that answers."},
     {"failed", "Mend its disk, then mount that again or restart its daemon; or replace it."},
-    {"fenced", "Unmount here, and use the mount that took the volume over."},
 };
 
 void add_line(GString *out, const char *format, ...)
@@ -45,6 +46,17 @@ uint64_t lag_of(const json_t *status, const json_t *brick)
 bool lacks_source(const json_t *heal)
 {
     return json_is_false(json_object_get(heal, "has_source"));
+}
+
+bool has_lapsed(const json_t *status)
+{
+    return json_is_true(json_object_get(json_object_get(status, "sharing"), "has_lapsed"));
+}
+
+uint64_t awaited_nanos(const json_t *contention)
+{
+    double nanos = json_number_value(json_object_get(contention, "awaited_seconds")) * SECOND;
+    return nanos >= 1 && nanos < (double)NEVER ? (uint64_t)nanos : 0;
 }
 
 char *describe_heal(const json_t *heal)
@@ -155,8 +167,42 @@ static void add_change(GString *out, const json_t *change)
         add_line(out, "  Brick %" PRIu64 " is being removed; %s.", number, step);
 }
 
+static void add_long_wait(GString *out, const json_t *mount)
+{
+    uint64_t waited = awaited_nanos(json_object_get(mount, "contention"));
+    if (waited < LONG_WAIT)
+        return;
+    add_line(out, "  Calls have waited %s for another mount: %s", format_rough_time(waited).text,
+             json_get_text(mount, "description", "?"));
+    add_line(out,
+             "    See `mwfsctl status` there. If it is silent, its lease-timeout ends the wait.");
+}
+
+static void add_sharing_advice(GString *out, const json_t *status)
+{
+    const json_t *sharing = json_object_get(status, "sharing");
+    uint64_t drops = json_get_count(sharing, "times_dropped");
+    uint64_t lost = json_get_count(sharing, "objects_lost");
+    if (has_lapsed(status)) {
+        add_line(out, "  Too few bricks have renewed this mount's lease, so its calls wait.");
+        add_line(out, "    Bring the bricks or the network back, and it goes on by itself.");
+    }
+    if (drops > 0)
+        add_line(out, "  Other mounts have dropped this one %" PRIu64 " time%s, as it was silent.",
+                 drops, drops == 1 ? "" : "s");
+    if (lost > 0) {
+        add_line(out, "  It has lost its last changes to %" PRIu64 " file%s.", lost,
+                 lost == 1 ? "" : "s");
+        add_line(out, "    The log names them: `journalctl -t mwfs`. Write them again.");
+    }
+    const json_t *mounts = json_object_get(status, "mounts");
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        add_long_wait(out, json_array_get(mounts, i));
+}
+
 void add_advice(GString *out, const json_t *status)
 {
+    add_sharing_advice(out, status);
     add_broken_links(out, status);
     const json_t *bricks = json_object_get(status, "bricks");
     for (size_t i = 0; i < json_array_size(bricks); i++)

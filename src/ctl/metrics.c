@@ -18,7 +18,8 @@ static const char *const call_names[KERNEL_CALL_TYPES] = {
     [CALL_GETXATTR] = "getxattr",   [CALL_LISTXATTR] = "listxattr",
     [CALL_SETXATTR] = "setxattr",   [CALL_REMOVEXATTR] = "removexattr",
     [CALL_FLUSH] = "flush",         [CALL_FSYNC] = "fsync",
-    [CALL_SYNC] = "sync",
+    [CALL_SYNC] = "sync",           [CALL_OPEN] = "open",
+    [CALL_LOCK] = "setlk",          [CALL_TEST_LOCK] = "getlk",
 };
 
 // A name that ends in _total is a counter, and any other a gauge.
@@ -46,6 +47,19 @@ static const Metric of_the_mount[] = {
     {"blocks_resent_total", "counters", "blocks_resent", "Blocks sent again"},
     {"commit_requests_total", "counters", "commit_requests", "Commits asked for"},
     {"fuse_requests_total", "counters", "fuse_requests", "Requests from the kernel"},
+    {"mounts", "sharing", "mount_count", "Mounts of the volume, this one included"},
+    {"has_turn", "sharing", "has_turn", "1 if it is this mount's turn to send blocks"},
+    {"lease_lapsed", "sharing", "has_lapsed", "1 if too few bricks have renewed its lease"},
+    {"contending_calls", "sharing", "waiting_calls", "Calls that wait for another mount"},
+    {"dropped_total", "sharing", "times_dropped", "Times that other mounts have dropped it"},
+    {"objects_lost_total", "sharing", "objects_lost", "Files whose changes it has lost by that"},
+};
+
+static const Metric of_each_peer[] = {
+    {"peer_leases", NULL, "leases", "Objects that the other mount has taken from this one"},
+    {"peer_awaited_seconds", NULL, "awaited_seconds", "How long its answer has been awaited"},
+    {"peer_asks_sent_total", NULL, "asks_sent", "Leases that this mount has asked it for"},
+    {"peer_asks_received_total", NULL, "asks_received", "Leases that it has asked this one for"},
 };
 
 static const Metric of_each_brick[] = {
@@ -118,6 +132,15 @@ static void add_brick_sample(GString *out, const Metric *metric, const char *mou
     add_sample(out, metric, labels, facts);
 }
 
+static void add_peer_sample(GString *out, const Metric *metric, const char *mount,
+                            const json_t *peer)
+{
+    g_autofree char *id = label("peer", json_get_text(peer, "id", ""));
+    g_autofree char *description = label("description", json_get_text(peer, "description", ""));
+    g_autofree char *labels = g_strjoin(",", mount, id, description, NULL);
+    add_sample(out, metric, labels, json_object_get(peer, "contention"));
+}
+
 #define DURATION "mwfs_call_duration_seconds"
 
 static void add_histogram(GString *out, const char *labels, const json_t *histogram)
@@ -149,6 +172,12 @@ char *metrics_to_text(const json_t *metrics)
         add_heading(out, &of_each_brick[i]);
         for (size_t k = 0; k < json_array_size(bricks); k++)
             add_brick_sample(out, &of_each_brick[i], mount, metrics, json_array_get(bricks, k));
+    }
+    const json_t *mounts = json_object_get(metrics, "mounts");
+    for (size_t i = 0; i < G_N_ELEMENTS(of_each_peer) && json_array_size(mounts) > 1; i++) {
+        add_heading(out, &of_each_peer[i]);
+        for (size_t k = 0; k < json_array_size(mounts); k++)
+            add_peer_sample(out, &of_each_peer[i], mount, json_array_get(mounts, k));
     }
     g_string_append(out, "# HELP " DURATION " From reading a request to answering it.\n"
                          "# TYPE " DURATION " histogram\n");

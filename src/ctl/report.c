@@ -3,6 +3,7 @@
 
 #include "ctl/json.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 // More than bricks differ by merely for taking their checkpoints in turn.
@@ -18,7 +19,6 @@ static const struct {
     [MEMBER_STALLED] = {"stalled", "its disk hangs"},
     [MEMBER_FAILED] = {"failed", "its disk failed"},
     [MEMBER_CATCHING_UP] = {"catching-up", "it is fetching what it missed from another brick"},
-    [MEMBER_FENCED] = {"fenced", "it serves another mount now"},
 };
 
 static SourceBrick source_of(const Report *report, BrickNumber number)
@@ -196,7 +196,57 @@ static json_t *counters_to_json(const Report *report)
     return counters;
 }
 
-// What an outdated SOURCE names beyond the members does no harm.
+// A description begins "process PID on HOST", unless its mount has not given one yet.
+static json_t *pid_in(const char *description)
+{
+    g_auto(GStrv) words = g_strsplit(description ? description : "", " ", 3);
+    guint64 pid = 0;
+    bool has_pid = g_strv_length(words) == 3 && g_str_equal(words[0], "process") &&
+                   g_ascii_string_to_unsigned(words[1], 10, 1, G_MAXINT, &pid, NULL);
+    return has_pid ? json_count(pid) : json_null();
+}
+
+static json_t *mount_to_json(uint64_t token, const char *description, json_t *contention)
+{
+    g_autofree char *id = g_strdup_printf("%016" PRIx64, token);
+    return json_pack("{ss so so so}", "id", id, "description",
+                     json_printable(description && *description ? description : NULL), "pid",
+                     pid_in(description), "contention", contention);
+}
+
+static json_t *contention_to_json(const PeerStatus *peer)
+{
+    return json_pack("{so so so sf}", "leases", json_count(peer->leases), "asks_sent",
+                     json_count(peer->asks_sent), "asks_received", json_count(peer->asks_received),
+                     "awaited_seconds", (double)peer->awaited_for / SECOND);
+}
+
+static json_t *mounts_to_json(const Report *report)
+{
+    json_t *mounts =
+        json_pack("[o]", mount_to_json(report->token, report->description, json_null()));
+    for (unsigned i = 0; i < report->sharing.peer_count; i++) {
+        const PeerStatus *peer = &report->sharing.peers[i];
+        json_array_append_new(
+            mounts, mount_to_json(peer->token, peer->description, contention_to_json(peer)));
+    }
+    return mounts;
+}
+
+static json_t *sharing_to_json(const SharingStatus *sharing)
+{
+    json_t *object = json_object();
+    json_object_set_new(object, "mount_count", json_count(sharing->peer_count + 1));
+    json_object_set_new(object, "has_turn", json_boolean(sharing->has_turn));
+    json_object_set_new(object, "has_lapsed", json_boolean(sharing->has_lapsed));
+    json_object_set_new(object, "waiting_calls", json_count(sharing->calls_waiting));
+    json_object_set_new(object, "times_dropped", json_count(sharing->times_dropped));
+    json_object_set_new(object, "objects_lost", json_count(sharing->objects_lost));
+    return object;
+}
+
+// What an outdated SOURCE names beyond the members does no harm. Changes that were lost do not
+// count either: nothing brings them back, so a wait for health would never end.
 static bool is_healthy(const Report *report, size_t refused)
 {
     FOR_EACH_BRICK (number, report->status.replica.numbers) {
@@ -205,7 +255,8 @@ static bool is_healthy(const Report *report, size_t refused)
             member->health.doubted || member->sole)
             return false;
     }
-    return report->change.number == 0 && (refused == 0 || report->source_is_outdated);
+    return !report->sharing.has_lapsed && report->change.number == 0 &&
+           (refused == 0 || report->source_is_outdated);
 }
 
 json_t *report_to_json(const Report *report)
@@ -232,5 +283,7 @@ json_t *report_to_json(const Report *report)
     json_object_set_new(object, "change", change_to_json(report));
     json_object_set_new(object, "source", json_printable(report->source));
     json_object_set_new(object, "source_is_outdated", json_boolean(report->source_is_outdated));
+    json_object_set_new(object, "sharing", sharing_to_json(&report->sharing));
+    json_object_set_new(object, "mounts", mounts_to_json(report));
     return object;
 }

@@ -28,6 +28,9 @@ typedef struct Report {
     ChangeReport change;
     const uint64_t *healed_before; // for each of BRICK_SLOTS: in heals that are over; may be NULL
     FsStatus status;
+    uint64_t token;
+    const char *description;
+    SharingStatus sharing;
     Space space;
     uint64_t fuse_requests; // all that the kernel has sent
     uint64_t fuse_writes;

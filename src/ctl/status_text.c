@@ -45,6 +45,14 @@ static void add_verdict(GString *out, const json_t *status)
         verdict = "CANNOT WRITE";
         g_string_append_printf(detail, "; writing needs %" PRIu64, needed);
     }
+    if (has_lapsed(status)) {
+        verdict = "CUT OFF";
+        g_string_append(detail, "; its lease has lapsed");
+    }
+    uint64_t lost = json_get_count(json_object_get(status, "sharing"), "objects_lost");
+    if (lost > 0)
+        g_string_append_printf(detail, "; LOST CHANGES to %" PRIu64 " file%s", lost,
+                               lost == 1 ? "" : "s");
     bool is_healthy = json_is_true(json_object_get(status, "healthy"));
     g_autofree char *mount_point = printable_text(json_get_text(status, "mount_point", "?"));
     g_string_append_printf(out, "%s: ", mount_point);
@@ -83,7 +91,12 @@ static void add_summary(GString *out, const json_t *status)
     add_fill(table, "commit buffer", json_get_count(status, "buffered_bytes"),
              json_get_count(options, "commit-buffer"));
     table_add(table, "waiting calls");
-    table_add(table, "%" PRIu64, json_get_count(status, "waiting_calls"));
+    uint64_t contending = json_get_count(json_object_get(status, "sharing"), "waiting_calls");
+    if (contending > 0)
+        table_add(table, "%" PRIu64 ", %" PRIu64 " for other mounts",
+                  json_get_count(status, "waiting_calls"), contending);
+    else
+        table_add(table, "%" PRIu64, json_get_count(status, "waiting_calls"));
     table_add(table, "blocks");
     table_add(table, "%" PRIu64 " sent, %" PRIu64 " confirmed, %" PRIu64 " committed",
               json_get_count(stream, "sent"), json_get_count(stream, "confirmed"),
@@ -147,6 +160,34 @@ static void add_bricks(GString *out, const json_t *status)
     table_render(table, out);
 }
 
+static void add_mount_row(Table *table, const json_t *mount)
+{
+    static const char *const counts[] = {"leases", "asks_sent", "asks_received"};
+    const json_t *contention = json_object_get(mount, "contention");
+    bool is_other = json_is_object(contention);
+    table_add(table, "%s", is_other ? "other" : "this");
+    for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
+        if (is_other)
+            table_add(table, "%" PRIu64, json_get_count(contention, counts[i]));
+        else
+            table_add(table, "-");
+    }
+    uint64_t waited = awaited_nanos(contention);
+    table_add(table, "%s", waited > 0 ? format_rough_time(waited).text : "-");
+    table_add(table, "%s", json_get_text(mount, "description", "-"));
+}
+
+static void add_mounts(GString *out, const json_t *mounts)
+{
+    static const char *const headings[] = {"MOUNT", "LEASES", "ASKED", "ASKS", "WAIT", "WHERE"};
+    g_autoptr(Table) table = table_new(G_N_ELEMENTS(headings));
+    for (size_t i = 0; i < G_N_ELEMENTS(headings); i++)
+        table_add(table, "%s", headings[i]);
+    for (size_t i = 0; i < json_array_size(mounts); i++)
+        add_mount_row(table, json_array_get(mounts, i));
+    table_render(table, out);
+}
+
 char *status_to_text(const json_t *status)
 {
     GString *out = g_string_new(NULL);
@@ -154,6 +195,11 @@ char *status_to_text(const json_t *status)
     add_summary(out, status);
     g_string_append_c(out, '\n');
     add_bricks(out, status);
+    const json_t *mounts = json_object_get(status, "mounts");
+    if (json_array_size(mounts) > 1) {
+        g_string_append_c(out, '\n');
+        add_mounts(out, mounts);
+    }
     g_autoptr(GString) advice = g_string_new(NULL);
     add_advice(advice, status);
     if (advice->len > 0)

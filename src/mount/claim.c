@@ -57,7 +57,8 @@ int claim_brick(const char *path, const char *mount_point, Nanos timeout, GError
         }
         if (waited >= DYING_TIME && is_mounted(holder)) {
             fail(error, EBUSY,
-                 "the volume is in use: process %ld has it mounted at %s; unmount that first",
+                 "the volume is in use: process %ld has it mounted at %s; unmount that first, or "
+                 "serve the bricks with mwfs-brick to mount it twice",
                  holder.pid, holder.mount_point);
             return -1;
         }

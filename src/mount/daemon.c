@@ -132,6 +132,7 @@ static bool open_stream(Daemon *daemon, GError **error)
         .stable_changes = options->mount_flags & MS_SYNCHRONOUS,
         .cache_items = CACHE_ITEMS,
         .token = daemon->volume->config.token,
+        .description = daemon->volume->description,
         .clock = &daemon->reactor->clock,
         .links = volume_attach(daemon->volume, (PeerEvents){on_message, on_links_changed, daemon}),
     });
@@ -259,7 +260,6 @@ static bool has_closed(void *context)
 // Returns why not all is committed, or NULL.
 static char *drain(Daemon *daemon)
 {
-    volume_announce_drain(daemon->volume);
     changeover_cancel(daemon->changeover, NULL);
     fs_close(daemon->fs);
     if (daemon->session)
@@ -277,10 +277,14 @@ static char *drain(Daemon *daemon)
 static int start(Daemon *daemon, GError **error)
 {
     Volume *volume = daemon->volume;
-    if (!volume_find(volume, error))
-        return EXIT_FAILURE;
-    if (!options_resolve_for(daemon->config.options, roster_numbers(&volume->roster), error))
-        return EXIT_USAGE;
+    for (bool was_beaten = true; was_beaten;) {
+        if (!volume_find(volume, error))
+            return EXIT_FAILURE;
+        if (!options_resolve_for(daemon->config.options, roster_numbers(&volume->roster), error))
+            return EXIT_USAGE;
+        if (!volume_make(volume, &was_beaten, error))
+            return EXIT_FAILURE;
+    }
     bool mounted =
         volume_open(volume, error) && open_stream(daemon, error) && mount_volume(daemon, error);
     return mounted ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -69,12 +69,44 @@ static bool all_were_tried(const void *roster)
     return !roster_any(roster, site_is_on_first_try);
 }
 
-bool volume_find(Volume *volume, GError **error)
+static void await_findings(Volume *volume)
 {
-    Roster *roster = &volume->roster;
+    const Roster *roster = &volume->roster;
     // A silent brick may hold confirmed blocks, so it gets a moment even when the rest would do.
     if (await(volume, is_decided_or_hopeless, roster, volume->config.options->replica.timeout))
         await(volume, all_were_tried, roster, volume_patience(volume));
+}
+
+static bool is_empty_daemon(const Site *site)
+{
+    return site->remote && site_presence(site) && site_presence(site)->probe.finding == FOUND_EMPTY;
+}
+
+static bool is_being_made(const Site *site)
+{
+    return site_identity(site) && site_presence(site)->is_being_made;
+}
+
+// Daemons that are empty beside bricks may be about to be formatted by another mount. They are not
+// all seen at one moment, so it takes one more look after that mount was last seen at work.
+bool volume_find(Volume *volume, GError **error)
+{
+    Roster *roster = &volume->roster;
+    const Clock *clock = &volume->config.reactor->clock;
+    Nanos timeout = volume->config.options->replica.timeout;
+    await_findings(volume);
+    Nanos until = timeout > 0 ? clock->steady + timeout : NEVER;
+    for (bool was_being_made = true;
+         !roster->is_new && roster_any(roster, is_empty_daemon) && clock->steady < until;) {
+        if (!was_being_made && !roster_any(roster, is_being_made))
+            break;
+        was_being_made = roster_any(roster, is_being_made);
+        FOR_EACH_SITE (site, roster)
+            if (is_empty_daemon(site) || is_being_made(site))
+                site_look_again(site);
+        volume_rejudge(volume);
+        await(volume, all_were_tried, roster, volume_patience(volume));
+    }
     return roster_check(roster, error);
 }
 
@@ -114,7 +146,7 @@ static char *format_site(Volume *volume, Site *site)
 }
 
 // One at a time, in an order that any mount would choose: of two that race, one gets them all.
-static bool format_bricks(Volume *volume, GError **error)
+static bool format_bricks(Volume *volume, bool *was_beaten, GError **error)
 {
     Roster *roster = &volume->roster;
     roster->is_new = false;
@@ -131,6 +163,9 @@ static bool format_bricks(Volume *volume, GError **error)
         g_autofree char *problem = format_site(volume, sites[done]);
         if (!problem)
             continue;
+        *was_beaten = done == 0 && site->remote && site_identity(site);
+        if (*was_beaten)
+            return true;
         if (done > 0 && sites[done - 1]->remote)
             return fail(error, EIO,
                         "the new volume is half made, as brick %s %s; empty its bricks and try "
@@ -143,6 +178,19 @@ static bool format_bricks(Volume *volume, GError **error)
     return true;
 }
 
+bool volume_make(Volume *volume, bool *was_beaten, GError **error)
+{
+    Roster *roster = &volume->roster;
+    *was_beaten = false;
+    roster->is_settled = true;
+    if (roster->is_new && !format_bricks(volume, was_beaten, error))
+        return false;
+    roster->is_settled = !*was_beaten;
+    if (*was_beaten)
+        volume_rejudge(volume);
+    return true;
+}
+
 // Taking
 
 static bool has_joined_or_failed(const void *site)
@@ -152,7 +200,7 @@ static bool has_joined_or_failed(const void *site)
 
 static bool has_live_holder(const Site *site)
 {
-    return site->remote ? site->remote->holder_is_alive : site->local->holder != NULL;
+    return site->local && site->local->holder;
 }
 
 // In the order of their numbers, so that of two mounts that start together one gets them all.
@@ -184,7 +232,6 @@ static bool all_have_joined(const void *roster)
     return !roster_any(roster, site_is_joining);
 }
 
-// Of two mounts that start together, the one with a majority goes on, and the other is refused.
 static bool joins_are_over(const void *subject)
 {
     const Volume *volume = subject;
@@ -195,19 +242,12 @@ static bool joins_are_over(const void *subject)
                 : all_have_joined(roster) && !roster_any(roster, site_may_yet_answer));
 }
 
+// A directory serves only the mount that has opened it.
 static bool check_unheld(const Volume *volume, GError **error)
 {
-    bool has_majority = brick_set_size(volume_reachable(volume)) >=
-                        majority_of(brick_set_size(roster_numbers(&volume->roster)));
-    FOR_EACH_SITE (site, &volume->roster) {
-        const Remote *remote = site->remote;
-        if (site->local && site->local->holder)
+    FOR_EACH_SITE (site, &volume->roster)
+        if (has_live_holder(site))
             return fail(error, EBUSY, "%s", site->local->holder);
-        if (remote && remote->busy && !has_majority)
-            return fail(error, EBUSY, "the volume is in use by %s; %s", remote->holder.description,
-                        remote->holder.draining ? "try again when it has drained"
-                                                : "unmount that first");
-    }
     return true;
 }
 
@@ -225,9 +265,6 @@ static bool fail_for_lack_of_bricks(Volume *volume, GError **error)
 bool volume_open(Volume *volume, GError **error)
 {
     Roster *roster = &volume->roster;
-    roster->is_settled = true;
-    if (roster->is_new && !format_bricks(volume, error))
-        return false;
     open_directories(volume);
     if (!check_unheld(volume, error))
         return false;

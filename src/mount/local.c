@@ -25,7 +25,10 @@ static void start_brick(Local *local, BrickDisk *disk)
 {
     const LocalConfig *config = &local->config;
     PeerEvents events = hosted_brick_events(&local->hosted);
-    local->mesh = mesh_new(&(MeshConfig){config->reactor, config->trust, true, events});
+    local->mesh = mesh_new(&(MeshConfig){.reactor = config->reactor,
+                                         .trust = config->trust,
+                                         .inside_mount = true,
+                                         .events = events});
     local->port = port_new(config->board, events, mesh_links(local->mesh));
     BrickConfig brick = {.identity = local->presence.probe.identity,
                          .members_changed = on_members_changed,
@@ -42,7 +45,7 @@ static void stop_brick(Local *local)
         return;
     hosted_brick_stop(local->hosted);
     submit(local, &(Errand){.type = ERRAND_CLOSE, .hosted = g_steal_pointer(&local->hosted)});
-    mesh_update(local->mesh, &local->presence.probe.identity, NULL);
+    mesh_update(local->mesh, &local->presence.probe.identity, NULL, 0);
 }
 
 void local_shut(Local *local)
@@ -198,5 +201,5 @@ void local_set_book(Local *local, const AddressBook *book)
     if (!local->hosted)
         return;
     hosted_brick_keep_addresses(local->hosted, book);
-    mesh_update(local->mesh, &local->presence.probe.identity, book);
+    mesh_update(local->mesh, &local->presence.probe.identity, &book, 1);
 }

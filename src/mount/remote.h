@@ -25,19 +25,11 @@ struct Remote {
     char *cause; // why the last link ended; NULL if none has
     bool formatting;
     bool incompatible; // no other try will do better
-    // If another mount has the brick:
-    bool busy;
-    Tenant holder;
-    bool holder_is_alive; // it is mounted, and has been heard since we first asked
 
-    Reactor *reactor;
     RemoteEvents events;
     Dialer *dialer;
     Link *link;
-    GBytes *join; // what to join with; NULL if not to
-    Timed retry;
-    Nanos retry_at;
-    Nanos busy_since;
+    GBytes *join; // the last that this link has carried; NULL if none
 };
 
 // Takes all of `config` but its events.
@@ -46,7 +38,7 @@ void remote_free(Remote *remote);
 
 // While it is present. The outcome comes as a new presence.
 void remote_format(Remote *remote, const Identity *identity);
-// Asks until it is let in, or the link ends. Also tells a joined brick of a change.
+// Asks to be let in, or tells a joined brick of a change.
 void remote_join(Remote *remote, const Join *join);
 // Gives up on what is there now, and looks again shortly.
 void remote_hang_up(Remote *remote);

@@ -90,8 +90,8 @@ static char *describe_outsider(const Roster *roster, const Identity *found)
     if (number_of(roster, &found->id))
         return NULL;
     if (found->number == RECRUIT)
-        return g_strdup("is a new brick whose filling was not finished; run `mwfsctl add-brick` "
-                        "or `replace-brick` again");
+        return g_strdup("is a new brick whose filling was not finished; unless another mount is at "
+                        "that, run `mwfsctl add-brick` or `replace-brick` again");
     if (members_are_newer(&found->members, &volume->members) && !identity_is_retired(found))
         return g_strdup("has joined the volume later than the other bricks know; mount again");
     return g_strdup("has been removed or replaced, and its files are out of date; to use it "
@@ -126,21 +126,21 @@ static char *find_refusal(const Roster *roster, const Site *site, const GPtrArra
 }
 
 // Of two sites that show one brick, the first to be judged has it.
-typedef enum Turn {
-    TURN_IN_USE,
-    TURN_NAMED,
-    TURN_UNNAMED,
-    TURN_SILENT,
-    TURNS,
-} Turn;
+typedef enum Precedence {
+    PRECEDENCE_IN_USE,
+    PRECEDENCE_NAMED,
+    PRECEDENCE_UNNAMED,
+    PRECEDENCE_SILENT,
+    PRECEDENCES,
+} Precedence;
 
-static Turn turn_of(const Site *site)
+static Precedence precedence_of(const Site *site)
 {
     if (!site_presence(site))
-        return TURN_SILENT;
+        return PRECEDENCE_SILENT;
     if (site_is_linked(site) || site_is_joining(site))
-        return TURN_IN_USE;
-    return site->is_named ? TURN_NAMED : TURN_UNNAMED;
+        return PRECEDENCE_IN_USE;
+    return site->is_named ? PRECEDENCE_NAMED : PRECEDENCE_UNNAMED;
 }
 
 // A member that falls silent keeps its seat, until it turns up somewhere else.
@@ -167,9 +167,9 @@ void roster_judge(Roster *roster)
         choose_volume(roster);
     memset(roster->seats, 0, sizeof roster->seats);
     g_autoptr(GPtrArray) earlier = g_ptr_array_new();
-    for (Turn turn = 0; turn < TURNS; turn++)
+    for (Precedence place = 0; place < PRECEDENCES; place++)
         FOR_EACH_SITE (site, roster)
-            if (turn_of(site) == turn)
+            if (precedence_of(site) == place)
                 judge_site(roster, site, earlier);
 }
 

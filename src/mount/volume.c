@@ -50,12 +50,8 @@ static void engage_members(Volume *volume)
 {
     g_autofree Join *join = g_new0(Join, 1);
     join->volume = volume->roster.volume.volume;
-    join->lease_nanos = (uint64_t)volume->config.options->lease_timeout;
-    join->tenant.token = volume->config.token;
-    join->tenant.draining = volume->draining;
-    g_snprintf(join->tenant.description, sizeof join->tenant.description,
-               "process %ld on %s, mounted at %s", (long)getpid(), g_get_host_name(),
-               volume->config.mount_point);
+    join->token = volume->config.token;
+    g_strlcpy(join->description, volume->description, sizeof join->description);
     join->book = volume->book;
     FOR_EACH_SITE (site, &volume->roster) {
         if (site->number != 0)
@@ -130,6 +126,8 @@ Volume *volume_new(const VolumeConfig *config)
     const Options *options = config->options;
     Volume *volume = g_new0(Volume, 1);
     volume->config = *config;
+    g_snprintf(volume->description, sizeof volume->description, "process %ld on %s, mounted at %s",
+               (long)getpid(), g_get_host_name(), config->mount_point);
     volume->board = switchboard_new(config->reactor);
     volume->roster.sites = g_ptr_array_new();
     volume->closing = g_ptr_array_new();
@@ -197,10 +195,4 @@ BrickSet volume_reachable(const Volume *volume)
         if (site->number != 0 && site_is_linked(site))
             reachable |= brick_bit(site->number);
     return reachable;
-}
-
-void volume_announce_drain(Volume *volume)
-{
-    volume->draining = true;
-    ask_for_review(volume);
 }

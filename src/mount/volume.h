@@ -18,6 +18,7 @@ typedef struct Volume {
     VolumeConfig config;
     SiteConfig site_config;
     Roster roster;
+    char description[MAX_SENTENCE_BYTES]; // of the mount, for bricks and other mounts to show
     AddressBook book;
     GPtrArray *closing; // sites
     Switchboard *board;
@@ -26,7 +27,6 @@ typedef struct Volume {
     const Site *applicant; // it is about to become the recruit, so its link is kept
     bool is_open;          // each member that turns up is brought into use
     bool is_serving;
-    bool draining;
     PeerEvents mount;
     Port *port; // the mount's
 } Volume;
@@ -39,8 +39,6 @@ void volume_free(Volume *volume);
 Links volume_attach(Volume *volume, PeerEvents mount);
 void volume_detach(Volume *volume);
 BrickSet volume_reachable(const Volume *volume);
-// Tells the bricks that the mount is going, so that the next one waits and is not refused.
-void volume_announce_drain(Volume *volume);
 // How long a brick is waited for when the rest would do.
 Nanos volume_patience(const Volume *volume);
 // Call after changing the roster. Numbers lead to the right bricks at once; the rest follows soon.
@@ -49,7 +47,7 @@ Site *volume_add_site(Volume *volume, const char *address, bool is_named);
 void volume_drop_site(Volume *volume, Site *site);
 
 // whereabouts.c
-// Brings the book up to date, and looks for added members where it says, if SOURCE lacks them.
+// Brings the book up to date, and looks for added members that SOURCE lacks.
 void volume_review_whereabouts(Volume *volume);
 // The SOURCE that names the present members. The caller frees it.
 char *volume_source(const Volume *volume);
@@ -58,7 +56,9 @@ bool volume_source_is_outdated(const Volume *volume);
 // discovery.c
 // Waits until it can tell which volume is meant. Changes nothing.
 bool volume_find(Volume *volume, GError **error);
-// Makes the volume if it is new, takes its bricks, and starts them.
+// Makes the volume if it is new. With *was_beaten another mount was first: find that one's volume.
+bool volume_make(Volume *volume, bool *was_beaten, GError **error);
+// Takes the volume's bricks, and starts them.
 bool volume_open(Volume *volume, GError **error);
 // Lets all bricks go. False if a disk hangs: its threads then still use the volume and the reactor.
 bool volume_close(Volume *volume);

@@ -1,5 +1,6 @@
 // The mount's address book. A change of members outdates SOURCE, and fstab is easily forgotten; so
-// a member that came by such a change is looked for where the other bricks last knew it to be.
+// a member that came by such a change is looked for wherever the other bricks know it to be. The
+// change may be another mount's, whose name for the brick need not work on this host.
 #include "mount/volume.h"
 
 static const Uuid *id_at(const Roster *roster, BrickNumber number)
@@ -7,15 +8,24 @@ static const Uuid *id_at(const Roster *roster, BrickNumber number)
     return number == RECRUIT ? &roster->recruit : &roster->volume.members.ids[number - 1];
 }
 
+// What the brick at `site` knows of another. NULL if nothing.
+static const AddressEntry *entry_at(const Site *site, const Uuid *id)
+{
+    return site_identity(site) ? address_book_find(&site_presence(site)->book, id) : NULL;
+}
+
 static AddressEntry entry_for(const Volume *volume, BrickNumber number)
 {
     const Roster *roster = &volume->roster;
     const Uuid *id = id_at(roster, number);
     const AddressEntry *known = address_book_find(&volume->book, id);
-    FOR_EACH_SITE (site, roster)
-        if (!known && site_identity(site))
-            known = address_book_find(&site_presence(site)->book, id);
     AddressEntry entry = known ? *known : (AddressEntry){0};
+    FOR_EACH_SITE (site, roster) {
+        const AddressEntry *told = entry_at(site, id);
+        if (told && !*entry.id.text)
+            entry = *told;
+        entry.was_added |= told && told->was_added;
+    }
 
     const Site *site = roster->seats[number - 1];
     if (site && site_presence(site) && strlen(site->address) < sizeof entry.source) {
@@ -27,26 +37,50 @@ static AddressEntry entry_for(const Volume *volume, BrickNumber number)
     return entry;
 }
 
-static bool is_sought(const Volume *volume, BrickNumber number)
+static bool is_among(GPtrArray *places, const char *name)
 {
-    const AddressEntry *entry = &volume->book.entries[number - 1];
-    Address address;
-    return entry->was_added && !volume->roster.seats[number - 1] &&
-           (!brick_name_is_address(entry->source) ||
-            (address_parse(entry->source, &address, NULL) &&
-             trust_allows(volume->config.trust, &address)));
+    return g_ptr_array_find_with_equal_func(places, name, g_str_equal, NULL);
 }
 
-static Site *find_needless_site(const Volume *volume)
+static void add_place(const Volume *volume, GPtrArray *places, const char *name)
 {
-    FOR_EACH_SITE (site, &volume->roster) {
-        bool is_needed = site->is_named || site->number != 0;
-        FOR_EACH_BRICK (number, members_numbers(&volume->roster.volume.members))
-            is_needed |= is_sought(volume, number) &&
-                         g_str_equal(site->address, volume->book.entries[number - 1].source);
-        if (!is_needed)
-            return site;
+    Address address;
+    if (!brick_name_is_address(name) ||
+        (address_parse(name, &address, NULL) && trust_allows(volume->config.trust, &address)))
+        g_ptr_array_add(places, g_strdup(name));
+}
+
+static void add_places(const Volume *volume, GPtrArray *places, const AddressEntry *entry)
+{
+    if (!entry)
+        return;
+    add_place(volume, places, entry->source);
+    if (brick_name_is_address(entry->advertised))
+        add_place(volume, places, entry->advertised);
+}
+
+// Where the added members that have no seat may be.
+static GPtrArray *list_places(const Volume *volume)
+{
+    const Roster *roster = &volume->roster;
+    GPtrArray *places = g_ptr_array_new_with_free_func(g_free);
+    FOR_EACH_BRICK (number, members_numbers(&roster->volume.members)) {
+        const AddressEntry *entry = &volume->book.entries[number - 1];
+        if (!entry->was_added || roster->seats[number - 1])
+            continue;
+        add_places(volume, places, entry);
+        FOR_EACH_SITE (site, roster)
+            if (site->is_named || site->number != 0)
+                add_places(volume, places, entry_at(site, &entry->id));
     }
+    return places;
+}
+
+static Site *find_needless_site(const Volume *volume, GPtrArray *places)
+{
+    FOR_EACH_SITE (site, &volume->roster)
+        if (!site->is_named && site->number == 0 && !is_among(places, site->address))
+            return site;
     return NULL;
 }
 
@@ -57,13 +91,12 @@ void volume_review_whereabouts(Volume *volume)
         book->entries[number - 1] = entry_for(volume, number);
     volume->book = *book;
 
-    for (Site *site; (site = find_needless_site(volume));)
+    g_autoptr(GPtrArray) places = list_places(volume);
+    for (Site *site; (site = find_needless_site(volume, places));)
         volume_drop_site(volume, site);
-    FOR_EACH_BRICK (number, members_numbers(&volume->roster.volume.members)) {
-        const char *source = book->entries[number - 1].source;
-        if (is_sought(volume, number) && !roster_find(&volume->roster, source))
-            volume_add_site(volume, source, false);
-    }
+    for (guint i = 0; i < places->len; i++)
+        if (!roster_find(&volume->roster, places->pdata[i]))
+            volume_add_site(volume, places->pdata[i], false);
 }
 
 // It borrows the texts, and ends with NULL.

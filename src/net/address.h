@@ -22,3 +22,11 @@ static inline bool brick_name_is_address(const char *name)
 {
     return *name != '/';
 }
+
+// Where a brick daemon dials this brick; NULL if it is a directory.
+static inline const char *address_for_daemons(const AddressEntry *entry)
+{
+    if (!brick_name_is_address(entry->source))
+        return NULL;
+    return *entry->advertised ? entry->advertised : entry->source;
+}

@@ -17,6 +17,8 @@
 #define PIECES_AT_ONCE 256
 // What messages with no block or payload may take, once the queue is full.
 #define MAX_BARE_BYTES (8 * MIB)
+// How far a greeting may overfill it: more than all other messages can.
+#define GREETING_ROOM_BYTES (2 * MAX_PAYLOAD_BYTES)
 
 typedef enum LinkState {
     STATE_SHAKING,
@@ -39,6 +41,7 @@ struct Link {
     FrameReader reader;
     Nanos open_by;
     Nanos heard_at;
+    bool was_closed_by_peer;
     uint32_t receipts_owed;
 
     Outbox outbox;
@@ -206,8 +209,11 @@ static void read_some(Link *link, GError **error)
         return;
     if (socket->received_bytes > received_before)
         link->heard_at = now(link);
-    if (socket->ended)
-        explain_end(link, error);
+    if (!socket->ended)
+        return;
+    link->was_closed_by_peer = (socket->error == 0 || socket->error == ECONNRESET) &&
+                               now(link) - link->heard_at < link->config.silence / 2;
+    explain_end(link, error);
 }
 
 static LinkEnd end_of(const GError *error)
@@ -334,6 +340,9 @@ void link_free(Link *link)
 
 static bool has_room_for(const Link *link, const Message *message)
 {
+    // These bring news of addresses over a busy link, and are not repeated.
+    if (message->type == MESSAGE_PRESENT || message->type == MESSAGE_JOIN)
+        return link->outbox.bytes < link->config.queue_bytes + GREETING_ROOM_BYTES;
     bool full = link->outbox.bytes >= link->config.queue_bytes;
     if (message->block || message->payload)
         return !full && !link_speed_is_full(&link->speed);
@@ -370,6 +379,11 @@ LinkHealth link_health(const Link *link)
                         .down = link->state != STATE_OPEN,
                         .bytes_per_second = link_speed_bytes_per_second(&link->speed, now(link)),
                         .backlog_bytes = link->speed.backlog_bytes};
+}
+
+bool link_was_closed_by_peer(const Link *link)
+{
+    return link->was_closed_by_peer;
 }
 
 const char *link_peer_name(const Link *link)

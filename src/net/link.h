@@ -42,10 +42,14 @@ Link *link_accept(const LinkConfig *config, int socket);
 void link_free(Link *link);
 
 // Only once it has opened. Holds references, and copies no block or payload. A message with a block
-// or payload is dropped if `queue_bytes` are queued already; any other only far beyond that.
+// or payload is dropped if `queue_bytes` are queued already; a greeting or any other only far
+// beyond that.
 void link_send(Link *link, const Message *message);
 void link_set_silence(Link *link, Nanos silence);
 LinkHealth link_health(const Link *link);
+// For the `closed` event: whether the other end closed or reset the link while it was being heard.
+// It did not if this end gave up, or the kernel did.
+bool link_was_closed_by_peer(const Link *link);
 // The other end's address, for the log.
 const char *link_peer_name(const Link *link);
 

@@ -8,7 +8,9 @@
 typedef struct Fellow {
     Mesh *mesh;
     BrickNumber number;
-    char *address;
+    GPtrArray *addresses; // where it may be
+    char *address;        // the one that is being tried
+    unsigned failures;    // tries in a row
     Dialer *dialer;
     Link *dialled; // once it has shown who it is
     Link *inbound;
@@ -26,7 +28,8 @@ Mesh *mesh_new(const MeshConfig *config)
     Mesh *mesh = g_new(Mesh, 1);
     *mesh = (Mesh){.config = *config};
     FOR_EACH_BRICK (number, brick_set_all(BRICK_SLOTS))
-        mesh->fellows[number - 1] = (Fellow){.mesh = mesh, .number = number};
+        mesh->fellows[number - 1] =
+            (Fellow){.mesh = mesh, .number = number, .addresses = g_ptr_array_new()};
     return mesh;
 }
 
@@ -34,6 +37,7 @@ void mesh_free(Mesh *mesh)
 {
     for (unsigned i = 0; i < BRICK_SLOTS; i++) {
         g_clear_pointer(&mesh->fellows[i].dialer, dialer_free);
+        g_ptr_array_unref(mesh->fellows[i].addresses);
         g_free(mesh->fellows[i].address);
     }
     g_free(mesh);
@@ -68,13 +72,29 @@ static void set_dialled(Fellow *fellow, Link *link)
         fellow->mesh->config.events.links_changed(fellow->mesh->config.events.context);
 }
 
-static void lose(Fellow *fellow, const char *cause)
+static void dial(Fellow *fellow, const char *address);
+
+static void complain(Fellow *fellow, const char *cause)
 {
     if (!fellow->complained)
         log_warning("brick %u has no link to brick %u at %s: %s", fellow->mesh->self.number,
                     fellow->number, fellow->address, cause);
     fellow->complained = true;
+}
+
+static void lose(Fellow *fellow, const char *cause)
+{
+    GPtrArray *addresses = fellow->addresses;
+    bool has_worked = fellow->dialled != NULL;
+    if (has_worked || ++fellow->failures >= addresses->len)
+        complain(fellow, cause);
     set_dialled(fellow, NULL);
+    if (has_worked || addresses->len < 2)
+        return;
+    guint index = 0;
+    g_ptr_array_find_with_equal_func(addresses, fellow->address, g_str_equal, &index);
+    dial(fellow, addresses->pdata[(index + 1) % addresses->len]);
+    dialer_hang_up(fellow->dialer); // for the pause
 }
 
 static void on_opened(void *context, Link *link)
@@ -93,8 +113,12 @@ static void take_presence(Fellow *fellow, Link *link, const Message *message)
     if (is_brick)
         mesh_learn_from(fellow->mesh, &presence.probe.identity);
     if (is_brick && mesh_number_of(fellow->mesh, &presence.probe.identity) == fellow->number) {
+        const MeshConfig *config = &fellow->mesh->config;
         fellow->complained = false;
+        fellow->failures = 0;
         set_dialled(fellow, link);
+        if (config->reached)
+            config->reached(config->context);
     } else {
         dialer_hang_up(fellow->dialer);
         lose(fellow, "something else answers there; start that brick with --advertise");
@@ -124,11 +148,37 @@ static void on_closed(void *context, Link *link G_GNUC_UNUSED, LinkEnd end G_GNU
 // NULL for a directory, and for one that is unknown.
 static const char *address_of(const Mesh *mesh, const AddressBook *book, const Uuid *id)
 {
-    const AddressEntry *entry = book ? address_book_find(book, id) : NULL;
+    const AddressEntry *entry = address_book_find(book, id);
     if (!entry || !brick_name_is_address(entry->source) || uuid_equal(id, &mesh->self.id) ||
         identity_is_retired(&mesh->self))
         return NULL;
-    return *entry->advertised && !mesh->config.inside_mount ? entry->advertised : entry->source;
+    return mesh->config.inside_mount ? entry->source : address_for_daemons(entry);
+}
+
+static bool has_address(GPtrArray *addresses, const char *address)
+{
+    return address && g_ptr_array_find_with_equal_func(addresses, address, g_str_equal, NULL);
+}
+
+// One that this brick may not dial is listed only for want of any other, so that the log says why.
+static GPtrArray *list_addresses(const Mesh *mesh, const Uuid *id, const AddressBook *const *books,
+                                 unsigned book_count)
+{
+    GPtrArray *addresses = g_ptr_array_new_with_free_func(g_free);
+    const char *barred = NULL;
+    for (unsigned i = 0; i < book_count; i++) {
+        const char *address = address_of(mesh, books[i], id);
+        Address parsed;
+        if (!address || !address_parse(address, &parsed, NULL) || has_address(addresses, address))
+            continue;
+        if (trust_allows(mesh->config.trust, &parsed))
+            g_ptr_array_add(addresses, g_strdup(address));
+        else
+            barred = address;
+    }
+    if (barred && addresses->len == 0)
+        g_ptr_array_add(addresses, g_strdup(barred));
+    return addresses;
 }
 
 static void dial(Fellow *fellow, const char *address)
@@ -137,13 +187,12 @@ static void dial(Fellow *fellow, const char *address)
     g_clear_pointer(&fellow->dialer, dialer_free);
     g_free(fellow->address);
     fellow->address = g_strdup(address);
-    fellow->complained = false;
     set_dialled(fellow, NULL);
     Address parsed;
     if (!address || !address_parse(address, &parsed, NULL))
         return;
     if (!trust_allows(config->trust, &parsed)) {
-        lose(fellow, "TCP needs --key or --insecure");
+        complain(fellow, "TCP needs --key or --insecure");
         return;
     }
     LinkConfig link = {config->reactor, config->trust.key, MESH_SILENCE, MESH_QUEUE_BYTES,
@@ -151,16 +200,27 @@ static void dial(Fellow *fellow, const char *address)
     fellow->dialer = dialer_new(&link, &parsed);
 }
 
-void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *book)
+void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *const *books,
+                 unsigned book_count)
 {
     Members before = mesh->self.members;
     mesh->self = *self;
     for (unsigned i = 0; i < MAX_BRICKS; i++) {
-        const char *address = address_of(mesh, book, &self->members.ids[i]);
-        if (g_strcmp0(address, mesh->fellows[i].address) != 0 ||
-            !uuid_equal(&before.ids[i], &self->members.ids[i]))
-            dial(&mesh->fellows[i], address);
+        Fellow *fellow = &mesh->fellows[i];
+        const Uuid *id = &self->members.ids[i];
+        g_ptr_array_unref(fellow->addresses);
+        fellow->addresses = list_addresses(mesh, id, books, book_count);
+        if (uuid_equal(&before.ids[i], id) && has_address(fellow->addresses, fellow->address))
+            continue;
+        fellow->complained = false;
+        fellow->failures = 0;
+        dial(fellow, fellow->addresses->len > 0 ? fellow->addresses->pdata[0] : NULL);
     }
+}
+
+const char *mesh_reached_at(const Mesh *mesh, BrickNumber fellow)
+{
+    return mesh->fellows[fellow - 1].dialled ? mesh->fellows[fellow - 1].address : NULL;
 }
 
 void mesh_set_inbound(Mesh *mesh, BrickNumber fellow, Link *link)

@@ -14,13 +14,20 @@ typedef struct MeshConfig {
     Trust trust;
     bool inside_mount; // so the mount's addresses are the ones that work
     PeerEvents events;
+    void (*reached)(void *context); // see mesh_reached_at; may be NULL
+    void *context;
 } MeshConfig;
 
 Mesh *mesh_new(const MeshConfig *config);
 void mesh_free(Mesh *mesh);
 
-// Says who the brick is now, and dials that one's fellows and no others. With no `book`, none.
-void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *book);
+// Says who the brick is now, and dials that one's fellows and no others. With no books, none.
+// Where the books differ, it tries each address in turn, the first book's first, and stays with one
+// that works.
+void mesh_update(Mesh *mesh, const Identity *self, const AddressBook *const *books,
+                 unsigned book_count);
+// Where it has dialled that fellow and found it; NULL while it has no such link.
+const char *mesh_reached_at(const Mesh *mesh, BrickNumber fellow);
 
 // Tells the brick of any newer members that `other`, a brick of the same volume, knows.
 void mesh_learn_from(Mesh *mesh, const Identity *other);

@@ -2,5 +2,5 @@ server_deps = [net]
 server = declare_dependency(
   dependencies: server_deps,
   link_with: static_library('server',
-    'served_brick.c', 'server.c', 'tenancy.c',
+    'bookkeeping.c', 'guests.c', 'served_brick.c', 'server.c',
     dependencies: server_deps))

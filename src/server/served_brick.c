@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "brick/disk/directory.h"
 #include "brick/disk/files.h"
+#include "server/bookkeeping.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +19,35 @@ static bool check_usable(const ServedBrick *served, GError **error)
 static void dial_fellows(ServedBrick *served)
 {
     const Identity *self = &served->presence.probe.identity;
-    bool is_wanted = self->number != RECRUIT || served->has_tenant;
-    mesh_update(served->mesh, self, is_wanted ? &served->presence.book : NULL);
+    g_autoptr(GPtrArray) books = g_ptr_array_new();
+    guests_list_books(&served->guests, books);
+    if (self->number != RECRUIT || books->len > 0)
+        g_ptr_array_insert(books, 0, &served->presence.book);
+    mesh_update(served->mesh, self, (const AddressBook *const *)books->pdata, books->len);
+}
+
+// Returns whether the book has changed.
+static bool review_addresses(ServedBrick *served)
+{
+    // First, so that no link to a member that has left is taken for one to its successor.
+    dial_fellows(served);
+    g_autoptr(GPtrArray) offers = g_ptr_array_new();
+    guests_list_books(&served->guests, offers);
+    BookNews news = {.members = &served->presence.probe.identity.members, .offers = offers};
+    FOR_EACH_BRICK (number, members_numbers(news.members))
+        news.reached[number - 1] = mesh_reached_at(served->mesh, number);
+    if (!book_revise(&served->presence.book, &news))
+        return false;
+    hosted_brick_keep_addresses(served->hosted, &served->presence.book);
+    dial_fellows(served);
+    return true;
+}
+
+static void on_address_news(void *context)
+{
+    ServedBrick *served = context;
+    if (review_addresses(served))
+        served->changed(served->context);
 }
 
 static void log_identity(const ServedBrick *served)
@@ -42,8 +70,8 @@ static void on_members_changed(void *context, const Identity *identity)
     ServedBrick *served = context;
     served->presence.probe.identity = *identity;
     log_identity(served);
-    dial_fellows(served);
-    served->members_changed(served->context);
+    review_addresses(served);
+    served->changed(served->context);
 }
 
 static void start_brick(ServedBrick *served)
@@ -69,7 +97,9 @@ static void start_brick(ServedBrick *served)
     served->hosted = hosted_brick_start(served->reactor, disk, &presence->book, config);
     served->mesh = mesh_new(&(MeshConfig){.reactor = served->reactor,
                                           .trust = served->trust,
-                                          .events = hosted_brick_events(&served->hosted)});
+                                          .events = hosted_brick_events(&served->hosted),
+                                          .reached = on_address_news,
+                                          .context = served});
     log_identity(served);
     dial_fellows(served);
 }
@@ -95,13 +125,16 @@ bool served_brick_format(ServedBrick *served, const Identity *identity, GError *
     return check_usable(served, error);
 }
 
-void served_brick_note_tenant(ServedBrick *served, const AddressBook *book)
+void served_brick_receive_guest(ServedBrick *served, Guest *guest, void *caller,
+                                const AddressBook *book)
 {
-    served->has_tenant = book != NULL;
-    if (book) {
-        served->presence.book = *book;
-        hosted_brick_keep_addresses(served->hosted, book);
-    }
+    guest_arrive(guest, caller, book);
+    on_address_news(served);
+}
+
+void served_brick_lose_guest(ServedBrick *served, Guest *guest)
+{
+    guest_leave(guest, served->reactor->clock.steady);
     dial_fellows(served);
 }
 
@@ -125,5 +158,6 @@ void served_brick_close(ServedBrick *served)
         hosted_brick_stop(served->hosted);
     g_clear_pointer(&served->hosted, hosted_brick_free);
     g_clear_pointer(&served->mesh, mesh_free);
+    guests_clear(&served->guests);
     descriptor_close(g_steal_fd(&served->marker));
 }

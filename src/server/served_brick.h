@@ -4,18 +4,19 @@
 
 #include "net/hosted_brick.h"
 #include "net/mesh.h"
-#include "wire/greeting.h"
+#include "server/guests.h"
 
 typedef struct ServedBrick {
     Reactor *reactor;
     const char *path;
     Trust trust;
     uint64_t heal_rate;
-    Links links;                            // what the brick sends with
-    void (*members_changed)(void *context); // `presence` and `mesh` know them by then
+    Links links; // what the brick sends with
+    // Its members or its book have changed. `presence` and `mesh` know by then.
+    void (*changed)(void *context);
     void *context;
     Presence presence;
-    bool has_tenant;
+    Guests guests;
     int marker;          // shows other daemons that the directory is served, even while it is empty
     HostedBrick *hosted; // NULL, like `mesh`, until it is a brick
     Mesh *mesh;
@@ -26,8 +27,11 @@ typedef struct ServedBrick {
 bool served_brick_refresh(ServedBrick *served, GError **error);
 // Makes it a brick if it is still empty.
 bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error);
-// A mount has joined, and this is its book; or with NULL, it has gone.
-void served_brick_note_tenant(ServedBrick *served, const AddressBook *book);
+// A guest has come, or has brought another book.
+void served_brick_receive_guest(ServedBrick *served, Guest *guest, void *caller,
+                                const AddressBook *book);
+// Its link has ended.
+void served_brick_lose_guest(ServedBrick *served, Guest *guest);
 // Fails if another daemon serves the directory.
 bool served_brick_mark(ServedBrick *served, GError **error);
 void served_brick_close(ServedBrick *served);

@@ -1,12 +1,11 @@
 // A caller introduces itself before all else, and what it may say then follows from who it is:
-// a fellow brick passes blocks on; a mount may make an empty directory a brick, and may ask to be
-// the tenant; only the tenant reads, writes and seals. Anything else ends its link.
+// a fellow brick passes blocks on; a mount may make an empty directory a brick, and may join; only
+// a guest, which is a mount that has joined, reaches the brick itself. Anything else ends its link.
 #include "server/server.h"
 
 #include "base/log.h"
 #include "net/acceptor.h"
 #include "server/served_brick.h"
-#include "server/tenancy.h"
 #include "wire/links.h"
 
 #define MAX_CALLERS 256
@@ -16,7 +15,7 @@
 typedef enum Role {
     ROLE_STRANGER,
     ROLE_MOUNT,
-    ROLE_TENANT,
+    ROLE_GUEST,
     ROLE_FELLOW,
 } Role;
 
@@ -24,6 +23,8 @@ typedef struct Caller {
     Server *server;
     Link *link;
     Role role;
+    bool is_making; // a mount that has made this a new volume's brick, and has not joined yet
+    Guest *guest;
     // Of a fellow. Its number is 0, and it is not heard, while it is no member to this brick.
     Identity identity;
     BrickNumber number;
@@ -35,9 +36,6 @@ struct Server {
     Acceptor *acceptor;
     GQueue callers; // oldest first
     Caller *fellows[BRICK_SLOTS];
-    Tenancy tenancy;
-    Caller *tenant;
-    PeerId tenant_peer;
     Nanos log_second;
     unsigned log_lines;
 };
@@ -53,10 +51,8 @@ static void remove_caller(Caller *caller)
 {
     Server *server = caller->server;
     g_queue_remove(&server->callers, caller);
-    if (caller->role == ROLE_TENANT) {
-        server->tenant = NULL;
-        served_brick_note_tenant(&server->served, NULL);
-    }
+    if (caller->guest)
+        served_brick_lose_guest(&server->served, caller->guest);
     if (caller->number != 0) {
         server->fellows[caller->number - 1] = NULL;
         mesh_set_inbound(server->served.mesh, caller->number, NULL);
@@ -78,8 +74,10 @@ static void dismiss(Caller *caller, const char *cause)
 
 static void send_presence(Caller *caller)
 {
-    link_send_greeting(caller->link, MESSAGE_PRESENT,
-                       presence_encode(caller->server->served.presence));
+    Presence presence = caller->server->served.presence;
+    for (const GList *item = caller->server->callers.head; item; item = item->next)
+        presence.is_being_made |= ((const Caller *)item->data)->is_making;
+    link_send_greeting(caller->link, MESSAGE_PRESENT, presence_encode(presence));
 }
 
 // Whichever of the two has missed a change of members learns of it here.
@@ -106,29 +104,20 @@ static void admit_fellow(Caller *caller, const Identity *identity)
     mesh_set_inbound(server->served.mesh, caller->number, caller->link);
 }
 
-// Those whose place has changed dial again, and are admitted afresh.
-static void on_members_changed(void *context)
+// Fellows whose place has changed dial again, and are admitted afresh. Guests are told, so that
+// each can find a brick that another has added.
+static void on_brick_changed(void *context)
 {
     Server *server = context;
     g_autoptr(GList) callers = g_list_copy(server->callers.head);
     for (const GList *item = callers; item; item = item->next) {
         Caller *caller = item->data;
-        if (caller->role == ROLE_FELLOW &&
-            caller->number != mesh_number_of(server->served.mesh, &caller->identity))
+        if (caller->role == ROLE_GUEST)
+            send_presence(caller);
+        else if (caller->role == ROLE_FELLOW &&
+                 caller->number != mesh_number_of(server->served.mesh, &caller->identity))
             remove_caller(caller);
     }
-}
-
-// The directory's disk may have been mounted since the daemon started.
-static bool refresh(Server *server, GError **error)
-{
-    bool was_open = server->served.hosted != NULL;
-    bool usable = served_brick_refresh(&server->served, error);
-    if (!was_open && server->served.hosted)
-        server->tenancy =
-            tenancy_begin(server->config.reactor->clock.steady,
-                          brick_stream_owner(hosted_brick_core(server->served.hosted)));
-    return usable;
 }
 
 static void on_introduction(Caller *caller, const Message *message)
@@ -139,7 +128,8 @@ static void on_introduction(Caller *caller, const Message *message)
         dismiss(caller, "it did not introduce itself");
         return;
     }
-    refresh(caller->server, NULL);
+    // The directory's disk may have been mounted since the daemon started.
+    served_brick_refresh(&caller->server->served, NULL);
     if (introduction.is_brick) {
         admit_fellow(caller, &introduction.identity);
         return;
@@ -155,26 +145,38 @@ static void on_format(Caller *caller, const Message *message)
         dismiss(caller, "its request to format makes no sense");
         return;
     }
+    ServedBrick *served = &caller->server->served;
+    const Identity *identity = &wanted.probe.identity;
     g_autoptr(GError) error = NULL;
-    if (!served_brick_format(&caller->server->served, &wanted.probe.identity, &error))
+    if (!served_brick_format(served, identity, &error))
         log_error("%s", error->message);
+    caller->is_making = !error && identity->number != RECRUIT &&
+                        uuid_equal(&identity->id, &served->presence.probe.identity.id);
     send_presence(caller);
 }
 
-static void make_tenant(Caller *caller, const Join *join, bool is_new)
+// A link that it had before is of no more use, and its end says nothing about the mount.
+static void admit_guest(Caller *caller, const Join *join)
 {
-    Server *server = caller->server;
-    if (server->tenant && server->tenant != caller)
-        remove_caller(server->tenant);
-    // So that no reply to an earlier mount can reach this one.
-    if (is_new) {
-        server->tenant_peer++;
-        log_info("serving %s", join->tenant.description);
+    ServedBrick *served = &caller->server->served;
+    Guest *guest = guests_find(&served->guests, join->token);
+    if (!guest && (guest = guests_add(&served->guests, join->token)))
+        log_info("serving %s", join->description);
+    if (!guest) {
+        dismiss(caller, "too many mounts have joined");
+        return;
     }
-    server->tenant = caller;
-    caller->role = ROLE_TENANT;
+    Caller *earlier = guest->caller;
+    if (earlier) {
+        earlier->guest = NULL;
+        remove_caller(earlier);
+    }
+    served_brick_receive_guest(served, guest, caller, &join->book);
+    caller->guest = guest;
+    caller->role = ROLE_GUEST;
+    caller->is_making = false;
     link_send(caller->link, &(Message){.type = MESSAGE_JOINED});
-    served_brick_note_tenant(&server->served, &join->book);
+    send_presence(caller); // it may have changed since the first
 }
 
 static void on_join(Caller *caller, const Message *message)
@@ -184,14 +186,13 @@ static void on_join(Caller *caller, const Message *message)
     if (!join_decode(message->payload, join) || !server->served.hosted ||
         !uuid_equal(&join->volume, &server->served.presence.probe.identity.volume)) {
         dismiss(caller, "it asked for a volume that this brick is not of");
-        return;
+    } else if (!caller->guest) {
+        admit_guest(caller, join);
+    } else if (join->token == caller->guest->token) {
+        served_brick_receive_guest(&server->served, caller->guest, caller, &join->book);
+    } else {
+        dismiss(caller, "it joined as two mounts");
     }
-    Tenant holder;
-    bool is_new = join->tenant.token != server->tenancy.tenant.token;
-    if (tenancy_claim(&server->tenancy, join, server->config.reactor->clock.steady, &holder))
-        make_tenant(caller, join, is_new);
-    else
-        link_send_greeting(caller->link, MESSAGE_BUSY, tenant_encode(holder));
 }
 
 static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *message)
@@ -207,9 +208,8 @@ static void on_received(void *context, Link *link G_GNUC_UNUSED, const Message *
         on_join(caller, message);
     } else if (caller->role == ROLE_MOUNT && message->type == MESSAGE_FORMAT) {
         on_format(caller, message);
-    } else if (caller->role == ROLE_TENANT) {
-        tenancy_renew(&server->tenancy, server->config.reactor->clock.steady);
-        brick_receive(hosted_brick_core(server->served.hosted), server->tenant_peer, message);
+    } else if (caller->role == ROLE_GUEST) {
+        brick_receive(hosted_brick_core(server->served.hosted), caller->guest->peer, message);
     } else {
         dismiss(caller, "it sent a message out of turn");
     }
@@ -220,25 +220,18 @@ static void on_opened(void *context G_GNUC_UNUSED, Link *link G_GNUC_UNUSED)
     // The caller speaks first.
 }
 
-static void on_closed(void *context, Link *link G_GNUC_UNUSED, LinkEnd end, const char *cause)
+static void on_closed(void *context, Link *link, LinkEnd end, const char *cause)
 {
     Caller *caller = context;
-    Server *server = caller->server;
-    if (caller->role == ROLE_TENANT) {
-        Nanos now = server->config.reactor->clock.steady;
-        Parting parting =
-            now - server->tenancy.heard_at < CALLER_SILENCE / 2 ? PARTING_HUNG_UP : PARTING_SILENT;
-        if (brick_stream_owner(hosted_brick_core(server->served.hosted)) == 0)
-            parting = PARTING_DONE;
-        tenancy_lose_link(&server->tenancy, parting, now);
-    }
+    if (caller->guest && link_was_closed_by_peer(link))
+        brick_note_hang_up(hosted_brick_core(caller->server->served.hosted), caller->guest->peer);
     if (end == LINK_HUNG_UP)
         remove_caller(caller);
     else
         dismiss(caller, cause);
 }
 
-// A stranger, if there is one. Members and the tenant are too few to fill the room.
+// A stranger, if there is one. Members and guests are too few to fill the room.
 static Caller *oldest_idler(const Server *server)
 {
     Caller *oldest = NULL;
@@ -246,7 +239,7 @@ static Caller *oldest_idler(const Server *server)
         Caller *caller = item->data;
         if (caller->role == ROLE_STRANGER)
             return caller;
-        if (!oldest && caller->role != ROLE_TENANT && caller->number == 0)
+        if (!oldest && caller->role != ROLE_GUEST && caller->number == 0)
             oldest = caller;
     }
     return oldest;
@@ -266,12 +259,19 @@ static void on_accepted(void *context, int socket)
     g_queue_push_tail(&server->callers, caller);
 }
 
+static Link *link_to_guest(Server *server, PeerId peer)
+{
+    const Guest *guest = guests_find_peer(&server->served.guests, peer);
+    const Caller *caller = guest ? guest->caller : NULL;
+    return caller && caller->role == ROLE_GUEST ? caller->link : NULL;
+}
+
 static void send_to_peer(void *context, PeerId to, const Message *message)
 {
     Server *server = context;
-    if (to == server->tenant_peer && server->tenant) {
-        link_send(server->tenant->link, message);
-    } else if (to < FIRST_MOUNT_PEER && server->served.mesh) {
+    if (to >= FIRST_MOUNT_PEER) {
+        send_if_linked(link_to_guest(server, to), message);
+    } else if (server->served.mesh) {
         Links fellows = mesh_links(server->served.mesh);
         fellows.send(fellows.context, to, message);
     }
@@ -280,6 +280,8 @@ static void send_to_peer(void *context, PeerId to, const Message *message)
 static LinkHealth health_of_peer(void *context, PeerId peer)
 {
     Server *server = context;
+    if (peer >= FIRST_MOUNT_PEER)
+        return health_of(link_to_guest(server, peer));
     return server->served.mesh ? links_health(mesh_links(server->served.mesh), peer)
                                : health_of(NULL);
 }
@@ -294,15 +296,14 @@ Server *server_new(const ServerConfig *config, GError **error)
                    .trust = config->trust,
                    .heal_rate = config->heal_rate,
                    .links = {send_to_peer, server, health_of_peer},
-                   .members_changed = on_members_changed,
+                   .changed = on_brick_changed,
                    .context = server,
                    .marker = -1},
-        .tenant_peer = FIRST_MOUNT_PEER,
     };
     Presence *presence = &server->served.presence;
     g_strlcpy(presence->advertised, config->advertised ? config->advertised : "",
               sizeof presence->advertised);
-    if (refresh(server, error) && served_brick_mark(&server->served, error))
+    if (served_brick_refresh(&server->served, error) && served_brick_mark(&server->served, error))
         server->acceptor =
             acceptor_new(config->reactor, &config->address, on_accepted, server, error);
     if (!server->acceptor)

@@ -20,25 +20,16 @@ static void presence_fields(Codec *codec, void *value)
         return;
     codec_identity(codec, &presence->probe.identity);
     codec_address_book(codec, &presence->book);
-}
-
-static void tenant_fields(Codec *codec, void *value)
-{
-    Tenant *tenant = value;
-    codec_u64(codec, &tenant->token);
-    codec_text(codec, tenant->description, sizeof tenant->description);
-    codec_bool(codec, &tenant->draining);
-    codec_u64(codec, &tenant->silent_nanos);
-    codec_require(codec, tenant->silent_nanos <= INT64_MAX / 2);
+    codec_bool(codec, &presence->is_being_made);
 }
 
 static void join_fields(Codec *codec, void *value)
 {
     Join *join = value;
     codec_uuid(codec, &join->volume, false);
-    tenant_fields(codec, &join->tenant);
-    codec_u64(codec, &join->lease_nanos);
-    codec_require(codec, join->tenant.token != 0 && join->lease_nanos <= INT64_MAX / 2);
+    codec_u64(codec, &join->token);
+    codec_require(codec, join->token != 0);
+    codec_text(codec, join->description, sizeof join->description);
     codec_address_book(codec, &join->book);
 }
 
@@ -50,11 +41,6 @@ GBytes *introduction_encode(Introduction introduction)
 GBytes *presence_encode(Presence presence)
 {
     return codec_encode(presence_fields, &presence);
-}
-
-GBytes *tenant_encode(Tenant tenant)
-{
-    return codec_encode(tenant_fields, &tenant);
 }
 
 GBytes *join_encode(const Join *join)
@@ -71,11 +57,6 @@ bool introduction_decode(GBytes *payload, Introduction *introduction)
 bool presence_decode(GBytes *payload, Presence *presence)
 {
     return codec_decode(payload, presence_fields, presence, sizeof *presence);
-}
-
-bool tenant_decode(GBytes *payload, Tenant *tenant)
-{
-    return codec_decode(payload, tenant_fields, tenant, sizeof *tenant);
 }
 
 bool join_decode(GBytes *payload, Join *join)

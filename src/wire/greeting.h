@@ -1,4 +1,4 @@
-// The payloads that set a link up: who is calling, what the brick is, and who may use it.
+// The payloads that set a link up: who is calling, what the brick is, and which mount joins.
 #pragma once
 
 #include "wire/address_book.h"
@@ -15,29 +15,21 @@ typedef struct Presence {
     char advertised[MAX_ADDRESS_BYTES]; // where other bricks reach it; empty: as the mount does
     char problem[MAX_SENTENCE_BYTES];   // of FOUND_UNUSABLE, worded to follow "brick ADDRESS "
     AddressBook book;                   // the brick's copy
+    bool is_being_made; // the mount that has formatted it is still at work on the other bricks
 } Presence;
-
-typedef struct Tenant {
-    uint64_t token;
-    char description[MAX_SENTENCE_BYTES]; // its process, host and mount point
-    bool draining;                        // unmounted, and soon gone
-    uint64_t silent_nanos;                // in MESSAGE_BUSY: since the brick last heard it
-} Tenant;
 
 typedef struct Join {
     Uuid volume;
-    Tenant tenant;
-    uint64_t lease_nanos;
+    uint64_t token;
+    char description[MAX_SENTENCE_BYTES]; // its process, host and mount point, for the log
     AddressBook book;
 } Join;
 
 GBytes *introduction_encode(Introduction introduction);
 GBytes *presence_encode(Presence presence);
-GBytes *tenant_encode(Tenant tenant);
 GBytes *join_encode(const Join *join);
 
 // Each is false on bad input.
 bool introduction_decode(GBytes *payload, Introduction *introduction);
 bool presence_decode(GBytes *payload, Presence *presence);
-bool tenant_decode(GBytes *payload, Tenant *tenant);
 bool join_decode(GBytes *payload, Join *join);

@@ -8,7 +8,7 @@ from harness import tree
 from harness.load import make_tree
 from harness.remote import (PATIENT, states, verify_once_healed, wait_for_all_links,
                             wait_for_states)
-from harness.support import MIB, assert_stays, noise, unavailable
+from harness.support import MIB, assert_stays, noise, unavailable, wait_until
 from harness.volume import DirectoryBrick, Programs
 
 
@@ -79,6 +79,52 @@ def test_bricks_reach_each_other_where_they_advertise(hosts, new_remote_volume, 
     volume = new_remote_volume("", bricks, Programs(prefix=client.command())).mount()
     make_tree(wait_for_all_links(volume).path)
     volume.verify()
+
+
+def named_with_loopback(bricks, own):
+    """As the mount on the host of brick `own` may have them."""
+    return [DirectoryBrick(f"127.0.0.1:{brick.listen.rpartition(':')[2]}") if brick is own
+            else brick for brick in bricks]
+
+
+def listen_everywhere(brick):
+    brick.listen = f"0.0.0.0:{brick.listen.rpartition(':')[2]}"
+    return brick.start()
+
+
+def test_mounts_that_name_their_own_brick_by_loopback(hosts, new_remote_volume, new_brick):
+    servers = [hosts.add_host() for _ in range(3)]
+    bricks = [listen_everywhere(new_brick(server)) for server in servers]
+    mounts = [new_remote_volume("", named_with_loopback(bricks, brick),
+                                Programs(prefix=server.command())).mount()
+              for brick, server in zip(bricks, servers)]
+
+    def books():
+        return [(brick.path / ".mwfs/addresses").read_bytes() for brick in bricks]
+
+    wait_until(lambda: all(other.address.encode() in book for brick, book in zip(bricks, books())
+                           for other in bricks if other is not brick), "addresses that work")
+    settled = books()
+    for mount in mounts[1:]:
+        mount.unmount()
+    mounts[0].remount()
+    wait_for_all_links(mounts[0])
+    assert books() == settled
+
+
+def test_a_brick_added_by_loopback_is_found_where_it_advertises(hosts, new_remote_volume,
+                                                                new_brick):
+    servers = [hosts.add_host() for _ in range(3)]
+    *bricks, new = [new_brick(server) for server in servers]
+    new.flags += ["--advertise", new.address]
+    for brick in (*bricks, new):
+        listen_everywhere(brick)
+    other, adder = [new_remote_volume("", bricks, Programs(prefix=server.command())).mount()
+                    for server in servers[1:]]
+    adder.programs.run("mwfsctl", "add-brick", adder.path,
+                       named_with_loopback([new], new)[0].address)
+    wait_for_states(other, *["in-service"] * 3)
+    assert other.status()["bricks"][2]["address"] == new.address
 
 
 @pytest.fixture

@@ -1,11 +1,11 @@
-"""Remote bricks serve one mount at a time, and pass from one to the next."""
+"""Mounts of remote bricks that follow each other, or start together."""
 
 import errno
 import os
 
 from harness.load import Writer
 from harness.remote import stopped, verify_once_healed
-from harness.support import KIB, MIB, assert_refused, assert_stays, fails_with, noise
+from harness.support import KIB, MIB, assert_stays, fails_with, noise
 
 DATA = noise(12 * MIB)
 
@@ -26,30 +26,32 @@ def test_a_killed_mount_is_followed_at_once_and_keeps_what_was_confirmed(new_rem
     volume.verify()
 
 
-def test_a_second_mount_is_refused_naming_the_holder(new_remote_volume):
+def test_a_second_mount_is_let_in_and_named(new_remote_volume):
     first = new_remote_volume().mount()
-    second = new_remote_volume(bricks=first.bricks[::-1])
-    assert_refused(second.mount_in_background(check=False), 1,
-                   first.path, first.daemon.pid, os.uname().nodename)
-    assert not second.is_mounted()
+    second = new_remote_volume(bricks=first.bricks[::-1]).mount()
     (first.path / "file").write_bytes(b"data")
+    assert (second.path / "file").read_bytes() == b"data"
+    description = f"process {second.daemon.pid} on {os.uname().nodename}, mounted at {second.path}"
+    assert description in first.control("status", "--wait").stdout
+    assert any(description in line for line in first.bricks[0].log_lines())
+    second.unmount()
     assert list(first.verify()) == ["file"]
 
 
-def test_of_two_mounts_made_at_once_at_most_one_wins(new_remote_volume):
+def test_mounts_made_at_once_get_one_volume(new_remote_volume):
     first = new_remote_volume()
-    volumes = [first, new_remote_volume(bricks=first.bricks[::-1])]
+    volumes = [first, new_remote_volume(bricks=first.bricks[::-1]),
+               new_remote_volume(bricks=first.bricks[1:] + first.bricks[:1])]
     for name in ("a new volume", "an existing one"):
         commands = [volume.start_mounting() for volume in volumes]
-        results = [volume.finish_mounting(command, check=False)
-                   for volume, command in zip(volumes, commands)]
-        assert sorted(result.returncode for result in results) in ([0, 1], [1, 1]), results
-        winner = volumes[1] if volumes[1].is_mounted() else first
-        if not winner.is_mounted():
-            winner.mount()
-        (winner.path / name).touch()
-        verify_once_healed(winner)
-        winner.unmount()
+        for volume, command in zip(volumes, commands):
+            volume.finish_mounting(command)
+        (first.path / name).touch()
+        for volume in volumes[1:]:
+            assert (volume.path / name).exists()
+            volume.unmount()
+        verify_once_healed(first)
+        first.unmount()
 
 
 def test_a_mount_that_follows_an_unmount_waits_for_the_drain(new_remote_volume):

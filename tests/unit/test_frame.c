@@ -19,7 +19,13 @@ enum {
 // clang-format off
 #define HOLDERS {0x8005, {[0] = 31, [2] = 32, [15] = UINT64_MAX}}
 #define MARKS {41, 42, {43, 44}}
-#define STANDING {BRICK_ID, 3, 4, 5, 6, 7, 8, {9, 10}, true, true, true, true, HEALTH, SPACE, 11, 12}
+#define STANDING {BRICK_ID, 3, 4, 5, 6, 7, 8, {9, 10}, true, true, true, true, true, HEALTH, SPACE, \
+                  11, 12, ROLL, {13, 14}}
+#define TENANTS {71, 72, MAX_MOUNTS, {FOUR_TENANTS(100), FOUR_TENANTS(200), FOUR_TENANTS(300), \
+                                      FOUR_TENANTS(400)}}
+#define FOUR_TENANTS(n) {(n), (n) + 1, (n) + 2}, {(n) + 3, (n) + 4, (n) + 5}, \
+                        {(n) + 6, (n) + 7, (n) + 8}, {(n) + 9, (n) + 10, (n) + 11}
+#define ROLL {TENANTS, 73, 74}
 #define HEALTH {true, true, true, 61, 62, 63}
 #define SPACE {55, 56, 57, 58, 59}
 #define PROGRESS {51, 52, 53, 54, SPACE, 0xffff, 64, 65, HEALTH}
@@ -33,14 +39,14 @@ typedef struct Sample {
 } Sample;
 
 static const Sample samples[] = {
-    [MESSAGE_HELLO] = {BULK_PAYLOAD, {.relay = RECRUIT}},
+    [MESSAGE_HELLO] = {BULK_PAYLOAD, {.relay = RECRUIT, .number = 3}},
     [MESSAGE_WELCOME] = {BULK_PAYLOAD, {.standing = STANDING}},
-    [MESSAGE_OPEN] = {.message.owner = 3},
+    [MESSAGE_OPEN] = {.message.tenants = TENANTS},
     [MESSAGE_OPENED] = {.message.progress = PROGRESS},
     [MESSAGE_BLOCK] = {BULK_BLOCK,
                        {.delivery = {0x7ffa, 15, 16, true, true, true, HOLDERS, MARKS}}},
     [MESSAGE_CONFIRM] = {.message.confirm = {3, HOLDERS}},
-    [MESSAGE_COMMIT] = {.message.commit = {3, MARKS, true, true, 4, 5, 6}},
+    [MESSAGE_COMMIT] = {.message.commit = {3, MARKS, true, true, 4, 5, 6, true}},
     [MESSAGE_PROGRESS] = {BULK_PAYLOAD, {.progress = PROGRESS}},
     [MESSAGE_QUERY] = {.message.question = {3, 4, {QUERY_LOOKUP, 5, 6, 7, "a name"}}},
     [MESSAGE_ANSWER] = {BULK_PAYLOAD, {.answer = {3, EAGAIN}}},
@@ -57,7 +63,7 @@ static const Sample samples[] = {
     [MESSAGE_FINISHED] = {0},
     [MESSAGE_REFUSED] = {.message.fence = 3},
     [MESSAGE_FAILED] = {.bulk = BULK_PAYLOAD},
-    [MESSAGE_CATCH_UP] = {BULK_PAYLOAD, {.catch_up = {3, MARKS, 4, 5}}},
+    [MESSAGE_CATCH_UP] = {BULK_PAYLOAD, {.catch_up = {TENANTS, true, MARKS, 4, 5}}},
     [MESSAGE_DISTRUST] = {.message.distrust = {3, true}},
     [MESSAGE_VOUCH] = {.message.vouch = {3, 4}},
     [MESSAGE_PULL] = {.message.pull = {3, true}},
@@ -71,7 +77,9 @@ static const Sample samples[] = {
     [MESSAGE_FORMAT] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_JOIN] = {.bulk = BULK_PAYLOAD},
     [MESSAGE_JOINED] = {0},
-    [MESSAGE_BUSY] = {.bulk = BULK_PAYLOAD},
+    [MESSAGE_RENEW] = {.message.renew = {3, 4, 5, true}},
+    [MESSAGE_RENEWED] = {.message.renewed = {3, true, true, true, ROLL}},
+    [MESSAGE_NOTE] = {BULK_PAYLOAD, {.note = {NOTE_GRANT, 3, 4, 5, 6, true, 7, 8, true}}},
 };
 
 static Frame frame_with_bulk(MessageType type, BulkKind bulk)
@@ -80,6 +88,7 @@ static Frame frame_with_bulk(MessageType type, BulkKind bulk)
     frame.message.type = type;
     frame.message.stream = 1;
     frame.message.ballot = 2;
+    frame.message.sender = 99;
     frame.message.block = bulk == BULK_BLOCK ? sample_block(3, 20) : NULL;
     frame.message.payload = bulk == BULK_PAYLOAD ? sample_bytes(20, 3) : NULL;
     return frame;
@@ -166,7 +175,7 @@ START_TEST(every_type_of_message_comes_back_as_it_was)
         Frame got = round_trip(sample_frame(_i), step);
         const Message *message = &got.message;
         ck_assert(got.kind == FRAME_MESSAGE && message->type == (MessageType)_i);
-        ck_assert(message->stream == 1 && message->ballot == 2);
+        ck_assert(message->stream == 1 && message->ballot == 2 && message->sender == 99);
         ck_assert_uint_eq(message->relay, sent.message.relay);
         const size_t at = offsetof(Message, number);
         ck_assert_mem_eq((const char *)message + at, (const char *)&samples[_i].message + at,
@@ -179,19 +188,29 @@ START_TEST(every_type_of_message_comes_back_as_it_was)
 }
 END_TEST
 
+START_TEST(a_note_that_passes_the_turn_has_fields_of_its_own)
+{
+    static const Note note = {NOTE_TURN, 3, .turn = {4, 5, {6, 7}, {8, [MAX_MOUNTS - 1] = 9}}};
+    Frame got = round_trip((Frame){.message = {MESSAGE_NOTE, .note = note}}, 1);
+    ck_assert(got.message.note.kind == NOTE_TURN && got.message.note.to == 3);
+    ck_assert_mem_eq(&got.message.note.turn, &note.turn, sizeof note.turn);
+}
+END_TEST
+
 START_TEST(a_frame_is_laid_out_as_documented)
 {
     static const uint8_t expected[] = {
-        38, 0, 0, 0, 0, 0, 0, 0, 0, 0, // sizes, kind, bulk
+        46, 0, 0, 0, 0, 0, 0, 0, 0, 0, // sizes, kind, bulk
         5,                             // CONFIRM
         1,  0, 0, 0, 0, 0, 0, 0,       // stream
         2,  0, 0, 0, 0, 0, 0, 0,       // ballot
+        6,  0, 0, 0, 0, 0, 0, 0,       // sender
         0,                             // relay
         3,  1, 0, 0, 0, 0, 0, 0,       // number
         4,  0, 0, 0,                   // brick 3
         9,  0, 0, 0, 0, 0, 0, 0,       // and its verifier alone
     };
-    Message message = {MESSAGE_CONFIRM, .stream = 1, .ballot = 2,
+    Message message = {MESSAGE_CONFIRM, .stream = 1, .ballot = 2, .sender = 6,
                        .confirm = {259, {4, {7, 8, 9, 10}}}};
     g_autoptr(GByteArray) stream = encode((Frame){.message = message});
     ck_assert_uint_eq(stream->len, FIELD_BYTES_AT + sizeof expected);
@@ -254,6 +273,8 @@ static const Message out_of_range[] = {
     {MESSAGE_CONFIRM, .confirm.holders.bricks = 1 << MAX_BRICKS},
     {MESSAGE_PROGRESS, .progress.unreachable = 1 << MAX_BRICKS},
     {MESSAGE_HELLO, .relay = RECRUIT + 1},
+    {MESSAGE_OPEN, .tenants.count = 1}, // whose token is 0
+    {MESSAGE_NOTE, .note.kind = NOTE_LOCKS_FREE + 1},
     {MESSAGE_LIST_CHANGES, .changes.cursor.limit = MAX_CHANGES_PAGE_BYTES + 1},
     {MESSAGE_QUERY, .question.query.type = QUERY_WEIGH + 1},
     {MESSAGE_QUERY, .question.query = {QUERY_READ, .limit = 4 * MIB + 1}},
@@ -399,6 +420,7 @@ void add_tests(TCase *tests)
 {
     const int types = G_N_ELEMENTS(samples);
     tcase_add_loop_test(tests, every_type_of_message_comes_back_as_it_was, 0, types);
+    tcase_add_test(tests, a_note_that_passes_the_turn_has_fields_of_its_own);
     tcase_add_test(tests, a_frame_is_laid_out_as_documented);
     tcase_add_test(tests, the_links_own_frames_come_back_as_they_were);
     tcase_add_test(tests, an_empty_payload_is_not_a_missing_one);

@@ -109,6 +109,7 @@ START_TEST(the_manual_names_each_json_field)
     Report report = {
         .options = &options,
         .change.number = 1,
+        .sharing.peer_count = 1,
         .status.replica = {.numbers = 1,
                            .members = {{.state = MEMBER_HEALING, .link.remote = true}}}};
     g_autoptr(json_t) status = report_to_json(&report);

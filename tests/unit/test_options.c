@@ -67,7 +67,7 @@ START_TEST(each_spelling_reaches_its_own_field)
     ck_assert(replica->bricks == 7 && replica->sequences == 6 && replica->redundancy == 3);
     ck_assert(replica->confirms == 5 && replica->min_confirms == 4 && replica->map == 0x58001);
     ck_assert(replica->brick_timeout == 11 * SECOND && replica->timeout == 0);
-    ck_assert(options.lease_timeout == 12 * SECOND && options.create && !options.insecure);
+    ck_assert(options.replica.lease_timeout == 12 * SECOND && options.create && !options.insecure);
     ck_assert_str_eq(options.key_path, "/k");
 }
 END_TEST

@@ -1,6 +1,7 @@
 #include "check_main.h"
 
 #include "ctl/json.h"
+#include "ctl/metrics.h"
 #include "ctl/plan_report.h"
 #include "ctl/report.h"
 #include "ctl/status_text.h"
@@ -51,6 +52,9 @@ static Report healthy_report(void)
                    .buffered_bytes = 3 * MIB / 2,
                    .waiting_calls = 5,
                    .replica = replica},
+        .token = 0xa1,
+        .description = "process 7 on s1, mounted at /mnt/x",
+        .sharing.has_turn = true,
         .space = {.total_bytes = 8 * GIB, .free_bytes = GIB, .total_inodes = 90, .free_inodes = 80},
         .fuse_requests = 100,
         .fuse_writes = 60,
@@ -107,7 +111,11 @@ START_TEST(the_json_keeps_its_names)
         "'space':{'total_bytes':8589934592,'free_bytes':1073741824,'total_inodes':90,"
         "'free_inodes':80},"
         "'counters':{'fuse_requests':100,'fuse_writes':60,'commit_requests':11,'blocks_resent':12},"
-        "'refused':[],'change':null,'source':'/a,/b,/c','source_is_outdated':false}");
+        "'refused':[],'change':null,'source':'/a,/b,/c','source_is_outdated':false,"
+        "'sharing':{'mount_count':1,'has_turn':true,'has_lapsed':false,'waiting_calls':0,"
+        "'times_dropped':0,'objects_lost':0},"
+        "'mounts':[{'id':'00000000000000a1','description':'process 7 on s1, mounted at /mnt/x',"
+        "'pid':7,'contention':null}]}");
 }
 END_TEST
 
@@ -166,7 +174,6 @@ static const struct {
       .heal_speed = 100 * MIB},
      "*Progress: 25%, 1G of 4G at 100M/s, 31s left.\n*"},
     {{.state = MEMBER_FAILED, .reason = "No space"}, "*  failed  *is out: No space\n*Mend*"},
-    {{.state = MEMBER_FENCED}, "*  fenced  *Brick 2 is out: it serves another*Unmount here*"},
 };
 
 START_TEST(a_brick_that_is_out_comes_with_a_cause_and_a_cure)
@@ -236,6 +243,61 @@ START_TEST(a_refused_brick_spoils_the_verdict_and_any_name_stays_text)
                 "[{'address':'/d\\\\xff\\\\x1b[2J','reason':'is empty; mount its disk'}]");
     assert_text(&report, "/mnt/\xc3\xa9\\x0a: DEGRADED, 3 of 3 bricks in service, 1 refused\n*"
                          "brick /d\\xff\\x1b[2J is empty; mount its disk\n");
+}
+END_TEST
+
+static Report shared_report(void)
+{
+    Report report = healthy_report();
+    report.sharing = (SharingStatus){
+        .peer_count = 2,
+        .peers = {{0xb2, "process 8 on s\"2\x1b[2J, mounted at /y", 3, 40, 50, 2 * SECOND},
+                  {.token = 0xc3, .description = ""}},
+        .calls_waiting = 4};
+    return report;
+}
+
+START_TEST(other_mounts_are_listed_with_their_contention)
+{
+    Report report = shared_report();
+    assert_text(&report,
+                "/mnt/x: healthy, *  waiting calls  5, 4 for other mounts\n*/c\n\n"
+                "  MOUNT  LEASES  ASKED  ASKS  WAIT  WHERE\n"
+                "  this   -       -      -     -     process 7 on s1, mounted at /mnt/x\n"
+                "  other  3       40     50    2s    process 8 on s\"2\\x1b[2J, mounted at /y\n"
+                "  other  0       0      0     -     -\n\n"
+                "  Calls have waited 2s for another mount: process 8 on s\"2\\x1b[2J, *");
+    g_autoptr(json_t) status = report_to_json(&report);
+    assert_json(json_array_get(json_object_get(status, "mounts"), 2),
+                "{'id':'00000000000000c3','description':null,'pid':null,'contention':{'leases':0,"
+                "'asks_sent':0,'asks_received':0,'awaited_seconds':0.0}}");
+}
+END_TEST
+
+START_TEST(metrics_have_a_sample_for_each_other_mount)
+{
+    Report report = shared_report();
+    g_autoptr(json_t) status = report_to_json(&report);
+    g_autofree char *text = metrics_to_text(status);
+    ck_assert_ptr_nonnull(strstr(text, "\nmwfs_mounts{mount=\"/mnt/x\"} 3\n"));
+    ck_assert_ptr_nonnull(strstr(text, "gauge\nmwfs_peer_leases{mount=\"/mnt/x\","
+                                       "peer=\"00000000000000b2\",description=\"process 8 on "
+                                       "s\\\"2\\\\x1b[2J, mounted at /y\"} 3\n"));
+    ck_assert_ptr_null(strstr(text, "(null)"));
+}
+END_TEST
+
+START_TEST(a_lapsed_lease_spoils_the_verdict_and_lost_changes_stay_beside_it)
+{
+    Report report = healthy_report();
+    report.sharing = (SharingStatus){.has_lapsed = true};
+    assert_text(&report, "/mnt/x: CUT OFF, 3 of 3 bricks in service; its lease has lapsed\n*"
+                         "Too few bricks have renewed*Bring the bricks*");
+    g_autoptr(json_t) status = report_to_json(&report);
+    ck_assert(json_is_false(json_object_get(status, "healthy")));
+    report.sharing = (SharingStatus){.times_dropped = 1, .objects_lost = 2};
+    assert_text(&report, "/mnt/x: healthy, 3 of 3 bricks in service; LOST CHANGES to 2 files\n*"
+                         "dropped this one 1 time,*changes to 2 files.\n*The log names them*");
 }
 END_TEST
 
@@ -320,6 +382,9 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_change_shows_the_progress_of_its_own_heal);
     tcase_add_test(tests, a_removed_brick_that_source_still_names_leaves_a_gap_and_does_no_harm);
     tcase_add_test(tests, a_refused_brick_spoils_the_verdict_and_any_name_stays_text);
+    tcase_add_test(tests, other_mounts_are_listed_with_their_contention);
+    tcase_add_test(tests, metrics_have_a_sample_for_each_other_mount);
+    tcase_add_test(tests, a_lapsed_lease_spoils_the_verdict_and_lost_changes_stay_beside_it);
     tcase_add_test(tests, a_member_that_source_leaves_out_has_no_address);
     tcase_add_test(tests, a_status_of_another_shape_is_still_shown);
     tcase_add_loop_test(tests, a_plan_counts_traffic_and_failures, 0, G_N_ELEMENTS(outlooks));

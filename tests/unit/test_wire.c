@@ -298,16 +298,18 @@ START_TEST(an_extended_write_is_one_record)
     g_autoptr(Block) block = block_begin(position, (Position){0}, MIN_BLOCK_BYTES);
     block_add(block, &samples[0]);
     size_t at = block->size;
-    block_add(block, &(Record){RECORD_WRITE, 5, TEXT("abc"), .write = {10, 13, 0, {1, 1}, true, false}});
+    block_add(block,
+              &(Record){RECORD_WRITE, 5, TEXT("abc"), .write = {10, 13, 0, {1, 1}, true, false}});
     block_extend_write(
-        block, at, &(Record){RECORD_WRITE, 5, TEXT("de"), .write = {13, 15, 4096, {2, 2}, false, true}});
+        block, at,
+        &(Record){RECORD_WRITE, 5, TEXT("de"), .write = {13, 15, 4096, {2, 2}, false, true}});
     block_finish(block, true);
 
     Codec reader = block_records(block);
     Record record;
     ck_assert(record_next(&reader, &record) && record_next(&reader, &record));
-    assert_records_equal(
-        &record, &(Record){RECORD_WRITE, 5, TEXT("abcde"), .write = {10, 15, 4096, {2, 2}, false, false}});
+    assert_records_equal(&record, &(Record){RECORD_WRITE, 5, TEXT("abcde"),
+                                            .write = {10, 15, 4096, {2, 2}, false, false}});
     ck_assert(!codec_has_more(&reader));
 }
 END_TEST
@@ -354,8 +356,12 @@ START_TEST(a_ledger_survives_a_round_trip_and_is_bounded)
                             true,
                             {{7, 8}, {[2] = {"c4e8d217-93ab-4605-b7f2-e1a05d8c9f32"}}},
                             LEDGER_STREAMS,
-                            {{1, 2, 3, 4, 5, 6, {.number = 3}, true, 9}}};
+                            {{1, 2, 3, 4, 5, 6, {.number = 3}, true, 9}},
+                            {0}};
     static Ledger copy;
+    static const Tenants tenants = {10, 11, 2, {{12, 13, 14}, {15, 16, 0}}};
+    if (_i == 1)
+        memcpy(&ledger.tenants, &tenants, sizeof tenants);
     ledger.streams[LEDGER_STREAMS - 1].id = 99;
     uint8_t bytes[2 * sizeof ledger] = {0};
     Codec writer = codec_writer(bytes, sizeof bytes);
@@ -366,6 +372,7 @@ START_TEST(a_ledger_survives_a_round_trip_and_is_bounded)
     ck_assert_mem_eq(&copy, &ledger, sizeof ledger);
 
     ledger.stream_count = 0;
+    ledger.tenants.stream = 0;
     Codec before_streams = codec_measurer();
     codec_ledger(&before_streams, &ledger);
     bytes[before_streams.at - sizeof ledger.stream_count]++;
@@ -406,6 +413,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_extended_write_is_one_record);
     tcase_add_test(tests, answer_items_survive_a_round_trip);
     tcase_add_test(tests, an_entry_cannot_name_the_parent);
-    tcase_add_test(tests, a_ledger_survives_a_round_trip_and_is_bounded);
+    tcase_add_loop_test(tests, a_ledger_survives_a_round_trip_and_is_bounded, 0, 2);
     tcase_add_test(tests, a_block_list_survives_a_round_trip);
 }
