@@ -94,7 +94,7 @@ static const struct {
 } handlers[] = {
     [MESSAGE_HELLO] = {on_hello, .tells_members = true},
     [MESSAGE_WELCOME] = {on_welcome, .tells_members = true},
-    [MESSAGE_OPEN] = {on_open, .is_vote = true},
+    [MESSAGE_OPEN] = {on_open_stream, .is_vote = true},
     [MESSAGE_BLOCK] = {.handle = on_block},
     [MESSAGE_CONFIRM] = {.handle = on_confirm},
     [MESSAGE_COMMIT] = {.handle = on_commit},

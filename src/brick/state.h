@@ -259,7 +259,7 @@ void learn_end(Brick *brick, BlockNumber end);
 bool stream_is_live(Brick *brick, StreamId id);
 bool stream_is_finished(Brick *brick);
 void refuse(Brick *brick, PeerId to, const Message *request);
-void on_open(Brick *brick, PeerId from, const Message *request);
+void on_open_stream(Brick *brick, PeerId from, const Message *request);
 void on_fence(Brick *brick, PeerId from, const Message *request);
 void on_fetch(Brick *brick, PeerId from, const Message *request);
 void on_accept(Brick *brick, PeerId from, const Message *request);

@@ -92,7 +92,7 @@ void refuse(Brick *brick, PeerId to, const Message *request)
     brick_send(brick, to, reply);
 }
 
-void on_open(Brick *brick, PeerId from, const Message *request)
+void on_open_stream(Brick *brick, PeerId from, const Message *request)
 {
     StreamState *stream = find_or_begin_stream(brick, request->stream);
     if (!stream_is_live(brick, request->stream) ||
