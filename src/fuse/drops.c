@@ -196,7 +196,8 @@ static bool on_drop(void *context, ObjectId id, uint32_t mode)
     KernelInode *inode = inodes_find(session, id);
     distrust_sizes(session);
     Drop *drop = g_hash_table_lookup(session->drops, &id);
-    if (!drop) {
+    bool is_new = !drop;
+    if (is_new) {
         if (session->state != SESSION_SERVING || (id && !inode))
             return true;
         drop = g_new(Drop, 1);
@@ -214,7 +215,11 @@ static bool on_drop(void *context, ObjectId id, uint32_t mode)
             start_sweeps(session, drop);
         inode->has_pages = false;
     }
-    return step(session, drop);
+    if (is_new)
+        return step(session, drop);
+    // The core is owed a report for the earlier one.
+    session->drop_check_at = now(session);
+    return false;
 }
 
 void drops_note_waiting(const Request *request)
