@@ -56,10 +56,13 @@ class Host:
     def received_bytes(self) -> int:
         return self._counters()[0]
 
+    def pids(self) -> list[str]:
+        return run("ip", "netns", "pids", self.namespace).split()
+
     def processor_seconds(self) -> float:
         """Of the threads that are running on this host now."""
-        pids = run("ip", "netns", "pids", self.namespace).split()
-        files = (path for pid in pids for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+        files = (path for pid in self.pids()
+                 for path in Path(f"/proc/{pid}/task").glob("*/schedstat"))
         return sum(int(path.read_text().split()[0]) for path in files) / 1e9
 
     def _counters(self) -> list[int]:

@@ -17,6 +17,8 @@ def listening(host: Host, port: int) -> bool:
 
 class Volume:
     NEEDS: tuple[str, ...] = ()  # Debian packages; "mwfs" stands for the checkout's programs
+    NETWORKED = True
+    MOUNTS_ONCE = False
 
     def __init__(self, servers: list[Host], scratch: Path, options: str) -> None:
         self.servers = servers
@@ -44,6 +46,8 @@ class MwfsDirs(Volume):
     """Three directory bricks, opened by the mount itself. Takes the programs from PATH."""
 
     NEEDS = ("mwfs",)
+    NETWORKED = False
+    MOUNTS_ONCE = True
 
     def start(self) -> None:
         pass
@@ -63,14 +67,16 @@ class MwfsDirs(Volume):
 
     def _mount(self, client: Host, point: Path, source: str, *extra: str) -> None:
         options = ",".join([*extra, self.options or "window=1M,multi-write=3,confirms=2"])
-        self.client = client.start("env", f"MWFS_KNOWN_BRICKS={self.scratch}/known", "mwfs", "-f",
-                                   "-o", options, source, point, log=self.log)
+        client.start("env", f"MWFS_KNOWN_BRICKS={self.scratch}/known", "mwfs", "-f",
+                     "-o", options, source, point, log=self.log)
         wait_for("the mount", lambda: os.path.ismount(point), 60)
 
 
 class Mwfs(MwfsDirs):
     """A brick daemon on each server. Links use TLS, which neither peer does here."""
 
+    NETWORKED = True
+    MOUNTS_ONCE = False
     PORT = 7411
 
     def start(self) -> None:
@@ -169,6 +175,7 @@ class Bindfs(Volume):
     """No replication and no network: one local directory through FUSE, as a yardstick."""
 
     NEEDS = ("bindfs",)
+    NETWORKED = False
 
     def start(self) -> None:
         pass
