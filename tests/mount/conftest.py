@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness.history", "harness.support", "harness.oracle",
-                               "harness.remote", "harness.volume")
+                               "harness.remote", "harness.sharing", "harness.volume")
 
 from harness import machine  # noqa: E402
 from harness.disk import Disk  # noqa: E402
@@ -20,6 +20,7 @@ from harness.support import GIB, NOBODY, run, unavailable  # noqa: E402
 from harness.volume import BUILD, DirectoryBrick, Programs, Volume  # noqa: E402
 from harness.remote_fixtures import (  # noqa: E402, F401
     brick_daemons, hosts, key, new_brick, new_hosted_volume, new_remote_volume)
+from harness.sharing import new_hosted_mounts, new_mounts  # noqa: E402, F401
 
 DEADLINE_SECONDS = 180
 
