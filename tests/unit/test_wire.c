@@ -318,7 +318,7 @@ START_TEST(answer_items_survive_a_round_trip)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
     answer_add_attributes(answer, attributes);
-    answer_add_entry(answer, (Entry){"name", 44, attributes});
+    answer_add_entry(answer, (Entry){"name", 44, attributes, false});
     answer_add_xattr(answer, (Xattr){"user.a", TEXT("xyz")});
     answer_add_range(answer, (Range){4096, 8192});
 
@@ -342,7 +342,7 @@ END_TEST
 START_TEST(an_entry_cannot_name_the_parent)
 {
     g_autoptr(GByteArray) answer = g_byte_array_new();
-    answer_add_entry(answer, (Entry){"..", 44, attributes});
+    answer_add_entry(answer, (Entry){"..", 44, attributes, false});
     Codec reader = codec_reader((Bytes){answer->data, answer->len});
     ck_assert(!answer_next_entry(&reader, &(Entry){0}) && reader.failed);
 }

@@ -34,7 +34,7 @@ static void check_entries(Bench *bench, const Object *directory)
     Cookie previous = 0;
     for (unsigned i = 0; i < directory->names->len; i++) {
         const Name *name = directory->names->pdata[i];
-        Entry entry = {name->text, name->cookie, name->child->attributes};
+        Entry entry = {name->text, name->cookie, name->child->attributes, false};
         g_autoptr(GByteArray) one = g_byte_array_new();
         answer_add_entry(all, entry);
         answer_add_entry(one, entry);
