@@ -105,7 +105,7 @@ def test_both_mounts_race_for_the_same_names(first, join):
     assert [path.read_text() for path in first.path.glob("file-*")] == ["xx"] * 50
 
 
-def test_both_mounts_write_parts_of_the_same_pages(first, join, capfd):
+def test_both_mounts_write_parts_of_the_same_pages(capfd, first, join):
     """Each write locks a page while it waits for the lease, and so does each read."""
     pages, rounds = 8, 100
 
