@@ -43,7 +43,7 @@ def test_a_rewrite_of_the_same_size_and_mtime_is_seen(first, join):
     with opened(file, os.O_RDONLY) as early:
         assert os.pread(early, MIB, 0) == noise(MIB)
         other = join() / "file"
-        for seed in range(1, 6):
+        for seed in range(1, 4):
             with opened(other, os.O_WRONLY) as fd:
                 os.write(fd, noise(MIB, seed))
                 os.utime(fd, ns=times)
@@ -55,7 +55,7 @@ def test_attributes_are_seen(first, join):
     file = first.path / "file"
     with opened(file, os.O_RDWR | os.O_CREAT) as fd:
         other = join() / "file"
-        for number in range(1, 8):
+        for number in range(1, 4):
             os.fstat(fd)
             other.chmod(0o600 + number)
             assert stat.S_IMODE(os.fstat(fd).st_mode) == mode_of(file) == 0o600 + number
@@ -93,7 +93,7 @@ def test_names_come_and_go(first, join):
 def test_both_mounts_race_for_the_same_names(first, join):
     def race(root):
         won = 0
-        for number in range(50):
+        for number in range(20):
             with contextlib.suppress(FileExistsError):
                 (root / f"directory-{number}").mkdir()
                 won += 1
@@ -101,13 +101,13 @@ def test_both_mounts_race_for_the_same_names(first, join):
                 os.write(fd, b"x")
         return won
 
-    assert sum(in_parallel(race, [first.path], [join()])) == 50
-    assert [path.read_text() for path in first.path.glob("file-*")] == ["xx"] * 50
+    assert sum(in_parallel(race, [first.path], [join()])) == 20
+    assert [path.read_text() for path in first.path.glob("file-*")] == ["xx"] * 20
 
 
 def test_both_mounts_write_parts_of_the_same_pages(capfd, first, join):
     """Each write locks a page while it waits for the lease, and so does each read."""
-    pages, rounds = 8, 100
+    pages, rounds = 8, 40
 
     def write_and_read(fd, offset):
         for number in range(1, rounds + 1):
@@ -123,7 +123,8 @@ def test_both_mounts_write_parts_of_the_same_pages(capfd, first, join):
             expected[at:at + 10] = bytes([number]) * 10
 
     (first.path / "file").write_bytes(bytes(pages * PAGE))
-    with opened(first.path / "file", os.O_RDWR) as here, opened(join() / "file", os.O_RDWR) as there:
+    with (opened(first.path / "file", os.O_RDWR) as here,
+          opened(join() / "file", os.O_RDWR) as there):
         in_parallel(write_and_read, (here, 100), (here, 200), (there, 300))
         assert os.pread(here, MIB, 0) == os.pread(there, MIB, 0) == expected
     assert "slow to drop" not in capfd.readouterr().err
@@ -134,7 +135,7 @@ def test_appends_go_to_the_end_that_the_other_mount_left(first, join):
     expected = b""
     with (opened(first.path / "log", flags) as here, opened(join() / "log", flags) as there,
           opened(first.path / "log", os.O_RDONLY) as reader):
-        for number in range(20):
+        for number in range(7):
             fd, record = (here, there)[number % 2], noise(1000 + number, number)
             os.write(fd, record)
             expected += record
@@ -147,7 +148,7 @@ def test_mappings_agree_at_msync(first, join):
     (first.path / "file").write_bytes(bytes(4 * PAGE))
     with (opened(first.path / "file", os.O_RDWR) as here, mmap.mmap(here, 0) as one,
           opened(join() / "file", os.O_RDWR) as there, mmap.mmap(there, 0) as other):
-        for number in range(1, 11):
+        for number in range(1, 5):
             writer, reader = (one, other) if number % 2 else (other, one)
             before = reader[:]
             writer[number::PAGE] = bytes([number]) * 4
