@@ -52,6 +52,12 @@ static void send_what_may_go(Feed *feed)
     }
 }
 
+static void want_turn(Feed *feed)
+{
+    replica_want_turn(feed->replica, (feed->waiting.length > 0 && is_in_step(feed)) ||
+                                         replica_is_pausing(feed->replica));
+}
+
 static void want_commit(Feed *feed)
 {
     if (feed->commit_wanted <= feed->positions.committed)
@@ -66,6 +72,7 @@ void feed_add(Feed *feed, Block *block, bool stable)
         want_commit(feed);
     g_queue_push_tail(&feed->waiting, block_ref(block));
     send_what_may_go(feed);
+    want_turn(feed);
 }
 
 void feed_commit(Feed *feed)
@@ -151,8 +158,7 @@ static void share_turn(Feed *feed)
         replica_commit(replica);
         replica_apply(replica);
     }
-    replica_want_turn(replica, (feed->waiting.length > 0 && is_in_step(feed)) ||
-                                   replica_is_pausing(replica));
+    want_turn(feed);
 }
 
 void feed_advance(Feed *feed)
