@@ -88,6 +88,8 @@ static bool has_expired(Brick *brick, const Tenant *tenant)
 Roll call_roll(Brick *brick)
 {
     Roll roll = {.tenants = brick->ledger.tenants};
+    roll.is_synced = brick->synced_tenants.stream == roll.tenants.stream &&
+                     brick->synced_tenants.owner == roll.tenants.owner;
     for (uint32_t i = 0; i < roll.tenants.count; i++) {
         const Visitor *visitor = admit_visitor(brick, roll.tenants.list[i].token);
         if (has_expired(brick, &roll.tenants.list[i]))

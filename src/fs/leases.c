@@ -66,8 +66,8 @@ static void send_ask(Fs *fs, const Lease *lease, BrickNumber via)
     Note note = {NOTE_ASK, .serial = ask->serial, .key = lease->key, .age = ask->age,
                  .exclusive = ask->exclusive};
     ask->sent_at = fs->config.clock->steady;
-    FOR_EACH_PEER(peer, ask->awaited)
-    post_to_peer(fs, peer, via, note, payload);
+    FOR_EACH_PEER (peer, ask->awaited)
+        post_to_peer(fs, peer, via, note, payload);
 }
 
 static void end_ask(Fs *fs, Lease *lease)
@@ -93,8 +93,8 @@ static void begin_ask(Fs *fs, Lease *lease, PeerSet peers, bool exclusive, uint6
     lease->is_open_elsewhere = false;
     g_clear_pointer(&lease->locks, g_array_unref);
     g_queue_push_tail(&sharing->asking, lease);
-    FOR_EACH_PEER(peer, peers)
-    sharing->peers[peer].asks_sent++;
+    FOR_EACH_PEER (peer, peers)
+        sharing->peers[peer].asks_sent++;
     send_ask(fs, lease, ANY_BRICK);
 }
 

@@ -102,9 +102,9 @@ void locks_wake(Fs *fs)
 
 static void tell_of_release(Fs *fs, FileLocks *file)
 {
-    FOR_EACH_PEER(peer, file->watchers & fs->sharing.present)
-    post_to_peer(fs, peer, ANY_BRICK, (Note){NOTE_LOCKS_FREE, .key = file->id | LEASE_OF_LOCKS},
-                 NULL);
+    FOR_EACH_PEER (peer, file->watchers & fs->sharing.present)
+        post_to_peer(fs, peer, ANY_BRICK, (Note){NOTE_LOCKS_FREE, .key = file->id | LEASE_OF_LOCKS},
+                     NULL);
     file->watchers = 0;
     locks_wake(fs);
 }

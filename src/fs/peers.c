@@ -18,15 +18,15 @@ void sharing_clear(Sharing *sharing)
     g_queue_clear_full(&sharing->recalls, g_free);
     g_hash_table_unref(sharing->leases);
     g_hash_table_unref(sharing->dropping);
-    FOR_EACH_PEER(peer, sharing->present)
-    g_free(sharing->peers[peer].description);
+    FOR_EACH_PEER (peer, sharing->present)
+        g_free(sharing->peers[peer].description);
 }
 
 static int find_peer(const Sharing *sharing, uint64_t token)
 {
-    FOR_EACH_PEER(peer, sharing->present)
-    if (sharing->peers[peer].token == token)
-        return (int)peer;
+    FOR_EACH_PEER (peer, sharing->present)
+        if (sharing->peers[peer].token == token)
+            return (int)peer;
     return -1;
 }
 
@@ -62,7 +62,15 @@ static void remove_peer(Fs *fs, unsigned peer)
     orphans_search(fs);
 }
 
-// What is being asked for must be granted by the newcomer too.
+// What is being asked for must be granted by a newcomer too.
+static void await_peer(Sharing *sharing, unsigned peer)
+{
+    for (const GList *link = sharing->asking.head; link; link = link->next) {
+        Ask *ask = ((Lease *)link->data)->ask;
+        ask->awaited |= ask->exclusive ? 1U << peer : 0;
+    }
+}
+
 static void add_peer(Fs *fs, const Tenant *tenant)
 {
     Sharing *sharing = &fs->sharing;
@@ -73,9 +81,22 @@ static void add_peer(Fs *fs, const Tenant *tenant)
     unsigned peer = (unsigned)__builtin_ctz(~sharing->present);
     sharing->peers[peer] = (Peer){.token = tenant->token, .since = tenant->since};
     sharing->present |= 1U << peer;
-    for (const GList *link = sharing->asking.head; link; link = link->next) {
-        Ask *ask = ((Lease *)link->data)->ask;
-        ask->awaited |= ask->exclusive ? 1U << peer : 0;
+    await_peer(sharing, peer);
+}
+
+// One that is listed as new may not know so yet, and answers on its old lease: it keeps what it
+// holds until it is asked.
+static void review_peer(Fs *fs, unsigned number, const Tenants *tenants)
+{
+    Peer *peer = &fs->sharing.peers[number];
+    int at = tenants_find(tenants, peer->token);
+    if (at < 0 || tenants->list[at].lease_ms == 0) {
+        remove_peer(fs, number);
+    } else if (tenants->list[at].since != peer->since) {
+        peer->since = tenants->list[at].since;
+        await_peer(&fs->sharing, number);
+        locks_wake(fs);
+        orphans_search(fs);
     }
 }
 
@@ -85,9 +106,8 @@ static void follow_tenants(Fs *fs)
     const Tenants *tenants = replica_tenants(fs->replica);
     bool is_newcomer = sharing->stream == 0;
     sharing->stream = tenants->stream;
-    FOR_EACH_PEER(peer, sharing->present)
-    if (!tenants_have(tenants, sharing->peers[peer].token, sharing->peers[peer].since))
-        remove_peer(fs, peer);
+    FOR_EACH_PEER (peer, sharing->present)
+        review_peer(fs, peer, tenants);
     for (const Tenant *tenant = tenants->list; tenant < tenants->list + tenants->count; tenant++)
         if (tenant->token != fs->config.token && tenant->lease_ms > 0 &&
             find_peer(sharing, tenant->token) < 0)
@@ -198,8 +218,7 @@ SharingStatus fs_sharing_status(const Fs *fs)
                             .calls_waiting = sharing->waiting.length,
                             .times_dropped = sharing->times_dropped,
                             .objects_lost = sharing->objects_lost};
-    FOR_EACH_PEER(number, sharing->present)
-    {
+    FOR_EACH_PEER (number, sharing->present) {
         const Peer *peer = &sharing->peers[number];
         status.peers[status.peer_count++] =
             (PeerStatus){peer->token,         peer->description ? peer->description : "",

@@ -16,7 +16,8 @@ static bool is_open_at(const Standing *standing, const Tenants *tenants)
 {
     return standing->stream == tenants->stream &&
            standing->roll.tenants.stream == tenants->stream &&
-           standing->roll.tenants.owner == tenants->owner && !standing->health.healing;
+           standing->roll.tenants.owner == tenants->owner && standing->roll.is_synced &&
+           !standing->health.healing;
 }
 
 const Tenants *find_stream_to_follow(Replica *replica, BrickSet *bricks)
@@ -99,16 +100,20 @@ static StreamId unbroken_since(Replica *replica, uint64_t token)
     FOR_EACH_BRICK (brick, replica->in_service)
         newest = MAX(newest, roll_of(replica, brick)->tenants.stream);
     StreamId since = 0;
+    bool is_alike = true;
     FOR_EACH_BRICK (brick, replica->in_service) {
         const Tenants *tenants = &roll_of(replica, brick)->tenants;
-        int at = tenants_find(tenants, token);
         if (tenants->stream != newest)
             continue;
-        if (at < 0 || (since != 0 && since != tenants->list[at].since))
-            return 0;
-        since = tenants->list[at].since;
+        int at = tenants_find(tenants, token);
+        StreamId listed = at < 0 ? 0 : tenants->list[at].since;
+        // It has this `since` only if this list won, and then the others do not count.
+        if (listed == newest)
+            return newest;
+        is_alike &= listed != 0 && (since == 0 || since == listed);
+        since = listed;
     }
-    return since;
+    return is_alike ? since : 0;
 }
 
 // One that has left stays listed, with no lease, for the sake of a brick that has not heard so.

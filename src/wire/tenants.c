@@ -32,4 +32,5 @@ void codec_roll(Codec *codec, Roll *roll)
     codec_tenants(codec, &roll->tenants);
     codec_u32(codec, &roll->alive);
     codec_u32(codec, &roll->expired);
+    codec_bool(codec, &roll->is_synced);
 }

@@ -26,6 +26,7 @@ typedef struct Roll {
     Tenants tenants;
     TenantSet alive;
     TenantSet expired; // it would let these be dropped
+    bool is_synced;    // the list will outlast a crash
 } Roll;
 
 // The entry's index, or -1.

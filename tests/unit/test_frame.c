@@ -25,7 +25,7 @@ enum {
                                       FOUR_TENANTS(400)}}
 #define FOUR_TENANTS(n) {(n), (n) + 1, (n) + 2}, {(n) + 3, (n) + 4, (n) + 5}, \
                         {(n) + 6, (n) + 7, (n) + 8}, {(n) + 9, (n) + 10, (n) + 11}
-#define ROLL {TENANTS, 73, 74}
+#define ROLL {TENANTS, 73, 74, true}
 #define HEALTH {true, true, true, 61, 62, 63}
 #define SPACE {55, 56, 57, 58, 59}
 #define PROGRESS {51, 52, 53, 54, SPACE, 0xffff, 64, 65, HEALTH}
