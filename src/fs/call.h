@@ -108,6 +108,7 @@ typedef struct CallProgress {
     ObjectId referenced;
     Cookie listed;
     bool awaited;
+    uint8_t space_waits;
     bool has_tried_listing;
     bool has_root;
     uint64_t age;  // orders the calls of all mounts; 0 until it needs a lease

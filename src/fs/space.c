@@ -6,6 +6,7 @@
 #define RESERVE_SHARE_OF_DISK 5
 #define RESERVE_BYTES_BESIDE_BUFFER (512 * MIB)
 #define RESERVE_INODES 128
+#define SPACE_WAITS 2
 
 static uint64_t less(uint64_t amount, uint64_t part)
 {
@@ -43,8 +44,10 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
     TRY(need_share_of_space(fs, call, bytes, space));
     if (bytes <= space.free_bytes && (space.total_inodes == 0 || inodes <= space.free_inodes))
         return 0;
-    // What is on its way may free space, or take less than was set aside for it.
-    if (!call->progress.awaited) {
+    // What is on its way may free space, or take less than was set aside for it. A second wait
+    // is for files that were removed before this call, and that the kernel let go during the first.
+    if (call->progress.space_waits < SPACE_WAITS) {
+        call->progress.space_waits++;
         call->progress.awaited = true;
         if (wb_wait(fs->wb, &call->progress.waiter, wb_last_block(fs->wb), STAGE_RELEASED))
             return WAIT;
