@@ -3,6 +3,8 @@
 #include "brick/brick.h"
 #include "cluster_links.h"
 
+#include <inttypes.h>
+
 BrickSet cluster_bricks(const Cluster *cluster)
 {
     return brick_set_all(cluster->host_count);
@@ -123,7 +125,15 @@ static Members members_to_begin_with(const Cluster *cluster)
 
 Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
 {
-    monitor_seal_begins(cluster->monitor);
+    const ClusterConfig *config = &cluster->config;
+    return cluster_add_mount(
+        cluster, reachable,
+        &(MountConfig){config->wb, config->replica, .cache_items = config->cache_items});
+}
+
+Mount *cluster_add_mount(Cluster *cluster, BrickSet reachable, const MountConfig *config)
+{
+    monitor_seal_begins(cluster->monitor, UINT64_MAX);
     FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
         const Host *host = &cluster->hosts[brick - 1];
         bool starts = (reachable & brick_bit(brick)) && !host->kept_down;
@@ -137,24 +147,29 @@ Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable)
     *mount = (Mount){
         .cluster = cluster,
         .peer = FIRST_MOUNT_PEER + cluster->mounts->len,
+        .config = *config,
+        .clock = config->clock,
         .reachable = reachable,
         .members = members_to_begin_with(cluster),
         .timer = {.fire = tick_mount, .context = mount},
         .link_news = {.fire = tell_mount_of_links, .context = mount},
     };
     g_ptr_array_add(cluster->mounts, mount);
-    TRACE(cluster->world, "mount %u starts, and reaches 0x%x", mount->peer, reachable);
+    world_add_clock(cluster->world, &mount->clock);
+    mount->token = random_between(cluster->world, 1, UINT64_MAX);
+    TRACE(cluster->world, "mount %u starts as 0x%" PRIx64 ", and reaches 0x%x", mount->peer,
+          mount->token & UINT16_MAX, reachable);
     mount->fs = fs_new(&(FsConfig){
-        .wb = cluster->config.wb,
-        .replica = cluster->config.replica,
+        .wb = config->wb,
+        .replica = config->replica,
         .members = mount->members,
         .members_changed = on_mount_members,
         .context = mount,
         .uid = MOUNT_UID,
         .gid = MOUNT_GID,
-        .cache_items = cluster->config.cache_items,
-        .token = random_between(cluster->world, 1, UINT64_MAX),
-        .clock = &cluster->world->clock,
+        .cache_items = config->cache_items,
+        .token = mount->token,
+        .clock = &mount->clock.shown,
         .links = links_of_mount(mount),
     });
     return mount;
@@ -164,7 +179,7 @@ void cluster_disown_mount(Mount *mount)
 {
     Cluster *cluster = mount->cluster;
     mount->is_disowned = true;
-    FOR_EACH_BRICK (brick, cluster_bricks(cluster) & mount->reachable) {
+    FOR_EACH_BRICK (brick, cluster_bricks(cluster) & mount->reachable & ~mount->cut_from) {
         const Host *host = &cluster->hosts[brick - 1];
         if (host->brick && !host->cut_from_mounts)
             brick_note_hang_up(host->brick, mount->peer);
@@ -180,8 +195,10 @@ void cluster_kill_mount(Mount *mount)
     timer_clear(&mount->timer);
     timer_clear(&mount->link_news);
     mount->killed = true;
-    cluster_disown_mount(mount);
+    if (!mount->dies_unheard)
+        cluster_disown_mount(mount);
     g_clear_pointer(&mount->fs, fs_free);
+    world_remove_clock(cluster->world, &mount->clock);
     FOR_EACH_BRICK (brick, cluster->config.inside_mount & cluster_bricks(cluster))
         stop_brick(&cluster->hosts[brick - 1]);
 }
@@ -204,6 +221,19 @@ BrickSet mount_bricks_in_service(const Mount *mount)
             bricks |= brick_bit(host_of_uuid(&mount->members.ids[brick - 1]));
     }
     return bricks;
+}
+
+bool mount_is_well(const Mount *mount)
+{
+    const ReplicaStatus *status = &mount->status.replica;
+    FOR_EACH_BRICK (brick, status->numbers) {
+        const MemberStatus *member = &status->members[brick - 1];
+        HostId host = host_of_uuid(&mount->members.ids[brick - 1]);
+        if (member->state != MEMBER_IN_SERVICE || member->sole || member->health.doubted ||
+            !fake_disk_is_sound(cluster_disk(mount->cluster, host)))
+            return false;
+    }
+    return true;
 }
 
 static HostId add_host(Cluster *cluster, const Members *members)
@@ -237,7 +267,7 @@ Cluster *cluster_new(World *world, const ClusterConfig *config)
     cluster->world = world;
     cluster->config = *config;
     cluster->network = network_new(world, config->latency, deliver_in_cluster, cluster);
-    cluster->monitor = monitor_new(&config->replica);
+    cluster->monitor = monitor_new(config->replica.bricks);
     cluster->mounts = g_ptr_array_new_with_free_func(g_free);
     Members members = first_members(config->replica.bricks);
     while (cluster->host_count < config->replica.bricks)
@@ -266,10 +296,14 @@ void cluster_after_event(Cluster *cluster)
     for (unsigned i = 0; i < cluster->mounts->len; i++) {
         Mount *mount = cluster->mounts->pdata[i];
         if (mount->fs) {
-            mount->status = fs_status(mount->fs);
-            monitor_check_status(cluster->monitor, &mount->status.replica);
+            FsStatus status = fs_status(mount->fs);
+            monitor_check_no_retreat(&mount->status.replica, &status.replica);
+            monitor_check_status(cluster->monitor, mount->peer, &mount->config.replica,
+                                 &status.replica);
+            mount->status = status;
+            Nanos deadline = mount->frozen ? NEVER : fs_deadline(mount->fs);
             timer_set(cluster->world, &mount->timer,
-                      mount->frozen ? NEVER : fs_deadline(mount->fs));
+                      deadline == NEVER ? NEVER : deadline - mount->clock.steady_ahead);
         }
     }
     FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {

@@ -18,12 +18,23 @@ typedef struct ClusterConfig {
     DiskConfig disk;
 } ClusterConfig;
 
+typedef struct MountConfig {
+    WbConfig wb;
+    ReplicaConfig replica;
+    unsigned cache_items;
+    OwnClock clock;
+} MountConfig;
+
 typedef struct Cluster Cluster;
 
 typedef struct Mount {
     Cluster *cluster;
     PeerId peer;
+    uint64_t token;
+    MountConfig config;
+    OwnClock clock;
     BrickSet reachable;
+    BrickSet cut_from;
     Members members;
     HostId recruit;
     Fs *fs;          // NULL once it is killed
@@ -31,6 +42,7 @@ typedef struct Mount {
     bool killed;
     bool frozen;
     bool is_disowned;
+    bool dies_unheard; // as by a power cut
     Timer timer;
     Timer link_news;
 } Mount;
@@ -74,6 +86,8 @@ FakeDisk *cluster_disk(const Cluster *cluster, BrickNumber brick);
 
 // Starts any of `reachable` that is down, too.
 Mount *cluster_start_mount(Cluster *cluster, BrickSet reachable);
+// The same, with options of its own.
+Mount *cluster_add_mount(Cluster *cluster, BrickSet reachable, const MountConfig *config);
 // NULL before the first.
 Mount *cluster_newest_mount(const Cluster *cluster);
 // As kill -9.
@@ -81,6 +95,8 @@ void cluster_kill_mount(Mount *mount);
 // The bricks take it for dead, so the next mount seals its stream; yet its blocks still reach them.
 void cluster_disown_mount(Mount *mount);
 BrickSet mount_bricks_in_service(const Mount *mount);
+// Whether every member is sound, and in its service.
+bool mount_is_well(const Mount *mount);
 // Gives the mount a link to a remote brick that it has started without, and starts that too.
 void cluster_connect_mount(Mount *mount, BrickNumber brick);
 
@@ -93,6 +109,8 @@ HostId cluster_recruit(Mount *mount);
 // both ends are told. `other` is a brick or EVERY_MOUNT. Links within a process cannot be cut.
 #define EVERY_MOUNT 0
 void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut);
+// Cuts the mount's links to these bricks, and mends the rest.
+void cluster_cut_off_mount(Mount *mount, BrickSet bricks);
 // These two are of all the brick's links.
 void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape);
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut);

@@ -25,7 +25,8 @@ static LinkHealth mount_link(const Mount *mount, HostId to)
     LinkHealth link = {0};
     if (!is_inside_mount(cluster, to))
         link = network_link_health(cluster->network, mount->peer, to);
-    link.down = !host->brick || host->cut_from_mounts || !(mount->reachable & brick_bit(to));
+    link.down = !host->brick || host->cut_from_mounts ||
+                !(mount->reachable & ~mount->cut_from & brick_bit(to));
     return link;
 }
 
@@ -57,6 +58,17 @@ static LinkHealth health_from_brick(void *context, PeerId peer)
     return link;
 }
 
+static void note_fence(const Mount *mount, StreamId stream)
+{
+    Cluster *cluster = mount->cluster;
+    monitor_seal_begins(cluster->monitor, stream);
+    FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
+        const Host *host = &cluster->hosts[brick - 1];
+        if (mount_link(mount, brick).down || host->is_silent || !fake_disk_is_sound(host->disk))
+            monitor_lost(cluster->monitor, brick);
+    }
+}
+
 static void send_from_mount(void *context, PeerId to, const Message *message)
 {
     Mount *mount = context;
@@ -65,7 +77,9 @@ static void send_from_mount(void *context, PeerId to, const Message *message)
         return;
     REQUIRE(to > 0 && to <= RECRUIT, "a mount sends to peer %u", to);
     if (message->block)
-        monitor_sent(mount->cluster->monitor, message->block);
+        monitor_sent(mount->cluster->monitor, mount->peer, message->block);
+    if (message->type == MESSAGE_FENCE)
+        note_fence(mount, message->stream);
     HostId host = host_of_number(&mount->members, to, mount->recruit);
     if (!mount_link(mount, host).down)
         network_send(mount->cluster->network, (Envelope){mount->peer, host, message});
@@ -168,6 +182,17 @@ void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bo
     reset_mount_links(cluster, brick);
     if (cut)
         monitor_lost(cluster->monitor, brick);
+}
+
+void cluster_cut_off_mount(Mount *mount, BrickSet bricks)
+{
+    Cluster *cluster = mount->cluster;
+    TRACE(cluster->world, "mount %u is cut off from 0x%x", mount->peer, bricks);
+    FOR_EACH_BRICK (brick, mount->cut_from ^ bricks)
+        reset_link(cluster, brick, mount->peer, &mount->link_news);
+    FOR_EACH_BRICK (brick, bricks)
+        monitor_lost(cluster->monitor, brick);
+    mount->cut_from = bricks;
 }
 
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut)

@@ -24,6 +24,11 @@ static const char *const message_names[] = {
     NAMED(MESSAGE, NOTE),
 };
 
+static const char *const note_names[] = {
+    NAMED(NOTE, WANT_TURN), NAMED(NOTE, TURN_SOON), NAMED(NOTE, TURN),       NAMED(NOTE, ASK),
+    NAMED(NOTE, PUT_OFF),   NAMED(NOTE, GRANT),     NAMED(NOTE, LOCKS_FREE),
+};
+
 static const char *const query_names[] = {
     NAMED(QUERY, ATTRIBUTES), NAMED(QUERY, LOOKUP), NAMED(QUERY, LIST),   NAMED(QUERY, READ),
     NAMED(QUERY, TARGET),     NAMED(QUERY, XATTRS), NAMED(QUERY, RANGES), NAMED(QUERY, ORPHANS),
@@ -103,11 +108,32 @@ static void add_stream_fields(GString *text, const Message *message)
         add_marks(text, message->catch_up.marks);
         break;
     case MESSAGE_NOTE:
-        add(text, "kind", message->note.kind);
+        g_string_append_printf(text, " %s", note_names[message->note.kind]);
+        add_hex(text, "to", message->note.to & UINT16_MAX);
+        add_hex(text, "from", message->sender & UINT16_MAX);
         add(text, "serial", message->note.serial);
-        add(text, "key", message->note.key);
+        add_hex(text, "key", message->note.key);
         add(text, "age", message->note.age);
         add(text, "exclusive", message->note.exclusive);
+        add(text, "released", message->note.released);
+        add(text, "open", message->note.is_open);
+        break;
+    case MESSAGE_RENEW:
+        add(text, "since", message->renew.since);
+        add(text, "leaves", message->renew.leaves);
+        add_hex(text, "shuns", message->renew.shunned & UINT16_MAX);
+        break;
+    case MESSAGE_RENEWED:
+        add(text, "granted", message->renewed.granted);
+        add(text, "sole", message->renewed.sole);
+        add_hex(text, "expired", message->renewed.roll.expired);
+        break;
+    case MESSAGE_OPEN:
+        for (uint32_t i = 0; i < message->tenants.count; i++) {
+            const Tenant *tenant = &message->tenants.list[i];
+            add_hex(text, tenant->lease_ms ? "mount" : "left", tenant->token & UINT16_MAX);
+            add(text, "since", tenant->since);
+        }
         break;
     case MESSAGE_PULL:
         add(text, "number", message->pull.number);
@@ -209,6 +235,13 @@ char *describe_call(const Call *call)
     } else if (call->type == CALL_SETATTR) {
         add_hex(text, "fields", call->change.fields);
         add(text, "size", call->change.size);
+    } else if (call->type == CALL_LOCK || call->type == CALL_TEST_LOCK) {
+        add(text, "type", call->lock.type);
+        add(text, "flock", call->lock.is_flock);
+        add(text, "first", call->lock.first);
+        add(text, "last", call->lock.last);
+        add(text, "owner", call->lock.owner);
+        add(text, "waits", call->waits);
     } else if (call->type == CALL_LIST) {
         add_hex(text, "after", call->list.after);
         add(text, "limit", call->list.limit);

@@ -3,25 +3,23 @@
 #include "describe.h"
 #include "world.h"
 
-#define SERIAL_BITS 32
-
-History *history_new(Monitor *monitor, StreamId stream, Volume *base)
+History *history_new(Monitor *monitor, PeerId mount, StreamId stream, Chronicle *chronicle)
 {
     History *history = g_new(History, 1);
     *history = (History){
         .monitor = monitor,
+        .mount = mount,
         .stream = stream,
-        .base = base,
-        .volume = volume_copy(base),
-        .changes = g_ptr_array_new_with_free_func(g_free),
+        .chronicle = chronicle_ref(chronicle),
+        .volume = chronicle->volume,
+        .changes = g_ptr_array_new(),
     };
     return history;
 }
 
 void history_free(History *history)
 {
-    volume_free(history->base);
-    volume_free(history->volume);
+    chronicle_unref(history->chronicle);
     g_ptr_array_unref(history->changes);
     g_free(history);
 }
@@ -55,23 +53,12 @@ static size_t own_record_bytes(const Call *call)
     }
 }
 
-Cookie history_next_serial(const History *history)
-{
-    return (history->stream << SERIAL_BITS) + history->changes->len;
-}
-
 Change *history_add(History *history, const Call *call, Timestamp time, ObjectId made)
 {
-    Change *change = g_new(Change, 1);
-    *change = (Change){
-        .call = call,
-        .stamp = {time, made, history_next_serial(history)},
-        .block = NOT_SENT,
-    };
+    Change *change = chronicle_add(history->chronicle, history->mount, call, time, made);
     g_ptr_array_add(history->changes, change);
-    unsigned touched = model_change(history->volume, call, change->stamp);
-    size_t record_bytes =
-        own_record_bytes(call) + touched * record_size(&(Record){.type = RECORD_ATTRIBUTES});
+    size_t record_bytes = own_record_bytes(call) +
+                          change->touched.count * record_size(&(Record){.type = RECORD_ATTRIBUTES});
     change->window_bytes = call->type == CALL_WRITE ? call->data.size : record_bytes;
     return change;
 }
@@ -102,6 +89,8 @@ static const Block *find_block(const History *history, BlockNumber number)
 
 static void read_block(History *history, const Block *block, BlockNumber call_end)
 {
+    if (monitor_author(history->monitor, block->position) != history->mount)
+        return;
     Codec reader = block_records(block);
     for (Record record; record_next(&reader, &record);) {
         if (record.type == RECORD_ATTRIBUTES)
@@ -120,26 +109,71 @@ void history_read_stream(History *history)
     }
 }
 
+static void end_stream(History *history)
+{
+    history_read_stream(history);
+    BlockNumber end = monitor_end(history->monitor, history->stream);
+    for (unsigned i = history->changes->len; i-- > 0;) {
+        Change *change = change_at(history, i);
+        change->block = change->block > end ? NOT_SENT : 0;
+        if (change->block == NOT_SENT)
+            history->sent = MIN(history->sent, i);
+    }
+}
+
 void history_switch_stream(History *history, StreamId stream)
 {
-    REQUIRE(monitor_end(history->monitor, history->stream) == history->blocks_read,
-            "a mount goes on, though stream %" PRIu64 " has lost blocks", history->stream);
-    for (unsigned i = 0; i < history->changes->len; i++) {
-        Change *change = change_at(history, i);
-        change->block = change->block == NOT_SENT ? NOT_SENT : 0;
-    }
+    end_stream(history);
     history->stream = stream;
     history->blocks_read = 0;
     history_read_stream(history);
 }
 
-BlockNumber history_last_block(const History *history, unsigned count, ObjectId id)
+// Changes that entered in one event have no order that can be seen.
+bool history_cut(History *history)
+{
+    end_stream(history);
+    const Change *first_lost = NULL;
+    FOR_EACH_POINTER (Change, change, history->changes) {
+        change->is_lost = change->block == NOT_SENT;
+        if (change->is_lost && !first_lost)
+            first_lost = change;
+        REQUIRE(change->is_lost || !first_lost ||
+                    !is_later(change->stamp.time, first_lost->stamp.time),
+                "%s survives without the earlier %s", describe_call(change->call),
+                describe_call(first_lost->call));
+    }
+    return first_lost;
+}
+
+static bool is_to(const Change *change, ObjectId id)
+{
+    return change->call->id == id || change->stamp.made == id;
+}
+
+bool history_has_lost(const History *history, ObjectId id)
+{
+    FOR_EACH_POINTER (Change, change, history->changes) {
+        if (change->is_lost && is_to(change, id))
+            return true;
+    }
+    return false;
+}
+
+BlockNumber history_last_block(const History *history, unsigned count)
 {
     BlockNumber last = 0;
-    for (unsigned i = 0; i < count; i++) {
-        const Change *change = change_at(history, i);
-        if (id == 0 || change->call->id == id || change->stamp.made == id)
-            last = MAX(last, change->block);
+    for (unsigned i = 0; i < count; i++)
+        last = MAX(last, change_at(history, i)->block);
+    return last;
+}
+
+BlockNumber history_last_unconfirmed(const History *history, unsigned count, ObjectId id)
+{
+    BlockNumber last = 0;
+    for (unsigned i = history->confirmed; i < count; i++) {
+        if (is_to(change_at(history, i), id))
+            last = MAX(last, change_at(history, i)->block);
     }
     return last;
 }
@@ -156,24 +190,4 @@ uint64_t history_pending_bytes(History *history, BlockNumber confirmed)
             bytes += change->window_bytes;
     }
     return bytes;
-}
-
-// Changes that entered in one event have no order that can be seen, and touch different objects.
-Volume *history_replay(const History *history, BlockNumber end)
-{
-    Volume *volume = volume_copy(history->base);
-    const Change *first_lost = NULL;
-    for (unsigned i = 0; i < history->changes->len; i++) {
-        const Change *change = change_at(history, i);
-        if (change->block > end) {
-            first_lost = first_lost ? first_lost : change;
-            continue;
-        }
-        REQUIRE(!first_lost || !is_later(change->stamp.time, first_lost->stamp.time),
-                "%s survives without the earlier %s", describe_call(change->call),
-                describe_call(first_lost->call));
-        model_change(volume, change->call, change->stamp);
-    }
-    volume_remove_orphans(volume);
-    return volume;
 }

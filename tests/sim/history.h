@@ -4,44 +4,36 @@
 // no two events share a time, so a change has landed once a record shows that time or a later one.
 #pragma once
 
-#include "model.h"
+#include "chronicle.h"
 #include "monitor.h"
-
-#define NOT_SENT UINT64_MAX
-
-typedef struct Change {
-    const Call *call; // borrowed
-    Stamp stamp;
-    uint64_t window_bytes; // the least that it may count for
-    bool answered;         // with success
-    BlockNumber block;     // or NOT_SENT
-} Change;
 
 typedef struct History {
     Monitor *monitor;
+    PeerId mount;
     StreamId stream;
-    Volume *base;
-    Volume *volume; // the model: `base` with every change
+    Chronicle *chronicle;
+    Volume *volume; // the chronicle's
     GPtrArray *changes;
     unsigned sent;      // so many of the first changes have their block
-    unsigned confirmed; // and of those, so many are confirmed
+    unsigned confirmed; // and so many have been confirmed, if only in an earlier stream
     BlockNumber blocks_read;
 } History;
 
-// Takes `base`.
-History *history_new(Monitor *monitor, StreamId stream, Volume *base);
+History *history_new(Monitor *monitor, PeerId mount, StreamId stream, Chronicle *chronicle);
 void history_free(History *history);
 
 // Makes the change in the model.
 Change *history_add(History *history, const Call *call, Timestamp time, ObjectId made);
-// Above the serial of every name so far.
-Cookie history_next_serial(const History *history);
 void history_read_stream(History *history);
-// The mount goes on in a new stream. All that it has sent counts as block 0 of that.
+// The mount goes on in a new stream. What the last one kept counts as block 0 of that, and the rest
+// is to be sent again.
 void history_switch_stream(History *history, StreamId stream);
+// The mount does not go on: marks what its stream did not keep as lost. Returns whether any is.
+bool history_cut(History *history);
+bool history_has_lost(const History *history, ObjectId id);
 
-// The last block that holds one of the first `count` changes; with an `id`, one to that object.
-BlockNumber history_last_block(const History *history, unsigned count, ObjectId id);
+// The last block that holds one of the first `count` changes.
+BlockNumber history_last_block(const History *history, unsigned count);
+// The same, of those to that object that have never been confirmed.
+BlockNumber history_last_unconfirmed(const History *history, unsigned count, ObjectId id);
 uint64_t history_pending_bytes(History *history, BlockNumber confirmed);
-// The volume as of block `end`, without its orphans.
-Volume *history_replay(const History *history, BlockNumber end);

@@ -1,6 +1,6 @@
 #include "kernel.h"
 
-#include "describe.h"
+#include "commons.h"
 #include "listing.h"
 
 #include <errno.h>
@@ -8,8 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define REQUIRE_OF(syscall, condition, format, ...)                                                \
-    REQUIRE(condition, "%s: " format, describe_call(&(syscall)->asked), __VA_ARGS__)
+#define SERIAL_BITS 32
 
 // What the mount is given. It is freed in `done`, so that a sanitizer sees any later use.
 typedef struct Waiting {
@@ -44,7 +43,7 @@ static void syscall_free(void *syscall)
     g_free(syscall);
 }
 
-Kernel *kernel_new(Mount *mount)
+Kernel *kernel_new(Mount *mount, Commons *commons)
 {
     Kernel *kernel = g_new(Kernel, 1);
     *kernel = (Kernel){
@@ -53,6 +52,10 @@ Kernel *kernel_new(Mount *mount)
         .syscalls = g_ptr_array_new_with_free_func(syscall_free),
         .waiting = g_ptr_array_new(),
         .just_answered = g_ptr_array_new(),
+        .commons = commons,
+        .cache = commons ? kernel_cache_new(mount) : NULL,
+        .files = g_ptr_array_new_with_free_func(g_free),
+        .old_histories = g_ptr_array_new_with_free_func((GDestroyNotify)history_free),
     };
     return kernel;
 }
@@ -64,7 +67,17 @@ void kernel_free(Kernel *kernel)
     g_ptr_array_unref(kernel->syscalls);
     g_ptr_array_unref(kernel->waiting);
     g_ptr_array_unref(kernel->just_answered);
+    g_clear_pointer(&kernel->cache, kernel_cache_free);
+    g_ptr_array_unref(kernel->files);
+    g_ptr_array_unref(kernel->old_histories);
     g_free(kernel);
+}
+
+static void begin_history(Kernel *kernel, Chronicle *chronicle)
+{
+    const Mount *mount = kernel->mount;
+    kernel->history = history_new(mount->cluster->monitor, mount->peer,
+                                  fs_status(mount->fs).replica.stream, chronicle);
 }
 
 void kernel_begin(Kernel *kernel, Volume *base)
@@ -87,8 +100,17 @@ void kernel_begin(Kernel *kernel, Volume *base)
     }
     char *difference = attributes_difference(root, &volume_find(base, ROOT_ID)->attributes);
     REQUIRE(!difference, "as mount %u begins, %s", kernel->mount->peer, difference);
-    kernel->history =
-        history_new(kernel->mount->cluster->monitor, fs_status(fs).replica.stream, base);
+    Chronicle *chronicle = chronicle_new(base, fs_status(fs).replica.stream << SERIAL_BITS);
+    begin_history(kernel, chronicle);
+    chronicle_unref(chronicle);
+}
+
+void kernel_begin_again(Kernel *kernel)
+{
+    if (kernel->history)
+        g_ptr_array_add(kernel->old_histories, kernel->history);
+    kernel->is_out = false;
+    begin_history(kernel, kernel->commons->chronicle);
 }
 
 bool kernel_is_serving(const Kernel *kernel)
@@ -114,7 +136,37 @@ void kernel_forget(Kernel *kernel, ObjectId id, uint64_t references)
         number_tree_put(kernel->references, id, GSIZE_TO_POINTER(left));
     else
         number_tree_remove(kernel->references, id);
+    if (left == 0 && kernel->cache)
+        kernel_cache_evict(kernel->cache, id);
     fs_forget(kernel->mount->fs, id, references);
+}
+
+static OpenFile *open_file(Kernel *kernel, const Call *call)
+{
+    OpenFile *file = g_new(OpenFile, 1);
+    *file = (OpenFile){call->attributes.id, call->handle, .first_owner = kernel->owners + 1,
+                       .is_old = kernel->is_out};
+    kernel->owners += LOCK_OWNERS;
+    g_ptr_array_add(kernel->files, file);
+    return file;
+}
+
+void kernel_release(Kernel *kernel, OpenFile *file)
+{
+    OpenFile closed = *file;
+    TRACE(world_of(kernel), "kernel %u closes 0x%" PRIx64, kernel->mount->peer, closed.id);
+    g_ptr_array_remove(kernel->files, file);
+    commons_locks_changed(kernel->commons);
+    fs_release(kernel->mount->fs, closed.id, closed.handle);
+}
+
+void kernel_clear_locks(Kernel *kernel, OpenFile *file, uint64_t owner)
+{
+    TRACE(world_of(kernel), "kernel %u clears the locks of owner %" PRIu64, kernel->mount->peer,
+          owner);
+    open_file_clear_locks(file, owner);
+    commons_locks_changed(kernel->commons);
+    fs_clear_locks(kernel->mount->fs, file->id, owner);
 }
 
 static int refusal_of(const Syscall *syscall)
@@ -137,25 +189,51 @@ static void enter_history(Syscall *syscall)
 
     const Attributes *attributes = &volume_find(history->volume, asked->id)->attributes;
     uint32_t mode_before = attributes->mode;
-    syscall->change = history_add(history, asked, world_of(syscall->kernel)->clock.wall, made);
+    syscall->change = history_add(history, asked, syscall->kernel->mount->clock.shown.wall, made);
     syscall->changes_mode = attributes->mode != mode_before;
+    if (syscall->kernel->commons)
+        commons_check_change(syscall);
+}
+
+static bool removes_a_name(const Call *call)
+{
+    return call->type == CALL_UNLINK || call->type == CALL_RMDIR || call->type == CALL_RENAME;
+}
+
+// The order of changes that are made in one event, and not answered, cannot be seen. It matters
+// only if another mount has moved a name from under the kernel's locks; any that makes sense will
+// do.
+static Syscall *next_change(const Kernel *kernel)
+{
+    Syscall *next = NULL;
+    int best = -1;
+    FOR_EACH_POINTER (Syscall, syscall, kernel->waiting) {
+        if (!syscall->live->call.changed || syscall->change)
+            continue;
+        int merit = refusal_of(syscall) != 0 ? 0 : 2 - removes_a_name(&syscall->asked);
+        if (merit > best) {
+            next = syscall;
+            best = merit;
+        }
+    }
+    return next;
 }
 
 static void note_changes(Kernel *kernel)
 {
-    for (unsigned i = 0; i < kernel->waiting->len; i++) {
-        Syscall *syscall = kernel->waiting->pdata[i];
-        if (syscall->live->call.changed && !syscall->change)
-            enter_history(syscall);
-    }
+    for (Syscall *syscall; (syscall = next_change(kernel));)
+        enter_history(syscall);
 }
 
 static void check_results(Syscall *syscall, const Call *call)
 {
     Kernel *kernel = syscall->kernel;
-    Outcome expected = model_result(kernel->history->volume, &syscall->asked);
+    Outcome expected = model_result(kernel->history->volume, &syscall->asked,
+                                    syscall->change ? syscall->change->stamp.made : 0);
     if (expected.attributes) {
-        char *difference = attributes_difference(&call->attributes, expected.attributes);
+        char *difference = kernel->commons && call->is_outdated
+                               ? identity_difference(&call->attributes, expected.attributes)
+                               : attributes_difference(&call->attributes, expected.attributes);
         REQUIRE_OF(syscall, !difference, "%s", difference);
     }
     if (expected.output) {
@@ -193,6 +271,8 @@ static void check_answer(Syscall *syscall, const Call *call)
     if (call->error == EIO && !syscall->change &&
         kernel->mount->cluster->damaged_until >= syscall->began)
         return;
+    if (kernel->commons && commons_excuses(syscall, call->error))
+        return;
     int refusal = syscall->change ? 0 : refusal_of(syscall);
     if (refusal == 0 && call->error == ENOSPC && may_lack_space(syscall))
         return;
@@ -205,11 +285,16 @@ static void check_answer(Syscall *syscall, const Call *call)
     else if (call_is_change(call))
         REQUIRE_OF(syscall, model_is_idle_change(kernel->history->volume, &syscall->asked), "%s",
                    "it succeeds and changes nothing");
-    check_results(syscall, call);
+    if (!syscall->change || !syscall->change->is_lost)
+        check_results(syscall, call);
     if (call->type == CALL_LOOKUP || call->type == CALL_MAKE || call->type == CALL_LINK) {
         syscall->given = call->attributes.id;
         kernel_hold(kernel, syscall->given);
     }
+    if (call->type == CALL_OPEN || call->opens)
+        syscall->opened = open_file(kernel, call);
+    if (kernel->commons)
+        commons_check_answer(syscall, call);
     g_ptr_array_add(kernel->just_answered, syscall);
 }
 
@@ -227,6 +312,8 @@ static void on_done(Call *call)
     Syscall *syscall = ((Waiting *)call)->syscall;
     Kernel *kernel = syscall->kernel;
     trace_call(syscall, g_strerror(call->error));
+    if (kernel->commons)
+        commons_follow(kernel);
     note_changes(kernel);
     check_answer(syscall, call);
     syscall->error = call->error;
@@ -251,9 +338,13 @@ void kernel_submit(Syscall *syscall)
     Call borrowed = copy_call(&syscall->asked);
     borrowed.done = on_done;
     syscall->began = world_of(kernel)->clock.steady;
+    borrowed.handle = syscall->file ? syscall->file->handle : 0;
+    syscall->history = kernel->history;
     syscall->changes_before = kernel->history->changes->len;
     syscall->live = g_memdup2(&(Waiting){borrowed, syscall}, sizeof(Waiting));
     g_ptr_array_add(kernel->waiting, syscall);
+    if (kernel->commons)
+        commons_note_call(syscall);
     fs_submit(kernel->mount->fs, &syscall->live->call);
     clear_call(&borrowed);
 }
@@ -280,13 +371,13 @@ static void check_applied(const Syscall *syscall, Position needed)
 
 static void check_promise(const Syscall *syscall, const ReplicaStatus *status)
 {
-    const History *history = syscall->kernel->history;
+    const History *history = syscall->history;
     const Call *asked = &syscall->asked;
     if (asked->type == CALL_FLUSH) {
-        BlockNumber block = history_last_block(history, syscall->changes_before, asked->id);
+        BlockNumber block = history_last_unconfirmed(history, syscall->changes_before, asked->id);
         REQUIRE_OF(syscall, block <= status->confirmed, "%s", "it returns before the confirmation");
     } else if (asked->type == CALL_FSYNC || asked->type == CALL_SYNC) {
-        BlockNumber block = history_last_block(history, syscall->changes_before, 0);
+        BlockNumber block = history_last_block(history, syscall->changes_before);
         REQUIRE_OF(syscall, block <= status->committed, "%s", "it returns before the commit");
         if (asked->type == CALL_SYNC)
             check_applied(syscall, (Position){history->stream, block});
@@ -299,7 +390,7 @@ static void check_promise(const Syscall *syscall, const ReplicaStatus *status)
 // The monitor has checked the positions in the mount's status by now.
 void kernel_after_event(Kernel *kernel)
 {
-    if (!kernel->history || !kernel->mount->fs)
+    if (!kernel->history || !kernel->mount->fs || kernel->is_out)
         return;
     note_changes(kernel);
     history_read_stream(kernel->history);
@@ -313,7 +404,7 @@ void kernel_after_event(Kernel *kernel)
     g_ptr_array_set_size(kernel->just_answered, 0);
 
     uint64_t pending = history_pending_bytes(kernel->history, status->replica.confirmed);
-    uint64_t window = kernel->mount->cluster->config.wb.window_bytes;
+    uint64_t window = kernel->mount->config.wb.window_bytes;
     REQUIRE(pending <= status->pending_bytes && status->pending_bytes <= window,
             "%" PRIu64 " bytes are answered and not confirmed; the mount counts %" PRIu64
             ", and the window is %" PRIu64,
@@ -325,6 +416,12 @@ void kernel_close(Kernel *kernel)
     TRACE(world_of(kernel), "kernel %u unmounts", kernel->mount->peer);
     kernel->excused_error = EIO;
     g_tree_remove_all(kernel->references);
+    if (kernel->commons) {
+        kernel_cache_end(kernel->cache);
+        FOR_EACH_POINTER (OpenFile, file, kernel->files)
+            open_file_lose_locks(file);
+        commons_locks_changed(kernel->commons);
+    }
     fs_close(kernel->mount->fs);
 }
 
@@ -332,5 +429,7 @@ void kernel_kill(Kernel *kernel)
 {
     kernel->excused_error = EIO;
     cluster_kill_mount(kernel->mount);
+    if (kernel->cache)
+        kernel_cache_end(kernel->cache);
     REQUIRE(kernel->waiting->len == 0, "a call is never answered");
 }

@@ -6,6 +6,7 @@
 
 typedef struct Listing {
     Kernel *kernel;
+    const History *history; // as it began
     ObjectId id;
     bool retains; // takes a reference to each entry, as readdirplus does
     Cookie after;

@@ -1,4 +1,5 @@
 // mwfs-sim: runs seeds, each in a process of its own, so that any kind of crash names its seed.
+#include "shared_story.h"
 #include "story.h"
 #include "tally.h"
 
@@ -18,6 +19,7 @@ typedef struct Options {
     gint64 first_seed;
     gint64 seeds;
     gint jobs;
+    gboolean shared;
     gboolean stops;
     gboolean trace;
 } Options;
@@ -28,6 +30,7 @@ static bool parse_options(int argc, char **argv, Options *options)
         {"seed", 0, 0, G_OPTION_ARG_INT64, &options->first_seed, "The first seed (1)", "N"},
         {"seeds", 0, 0, G_OPTION_ARG_INT64, &options->seeds, "How many to run (1)", "COUNT"},
         {"jobs", 0, 0, G_OPTION_ARG_INT, &options->jobs, "How many at once (1)", "COUNT"},
+        {"shared", 0, 0, G_OPTION_ARG_NONE, &options->shared, "Several mounts at once", NULL},
         {"stop", 0, 0, G_OPTION_ARG_NONE, &options->stops, "Stop at the first failure", NULL},
         {"trace", 0, 0, G_OPTION_ARG_NONE, &options->trace, "Print every event", NULL},
         {0},
@@ -51,12 +54,12 @@ static bool parse_options(int argc, char **argv, Options *options)
     return !problem;
 }
 
-static void start_seed(GHashTable *running, uint32_t seed, bool trace)
+static void start_seed(GHashTable *running, uint32_t seed, const Options *options)
 {
     pid_t child = fork();
     if (child == 0) {
         alarm(SEED_TIMEOUT_SECONDS);
-        story_run(seed, trace ? stdout : NULL);
+        (options->shared ? shared_story_run : story_run)(seed, options->trace ? stdout : NULL);
         exit(EXIT_SUCCESS);
     }
     if (child < 0)
@@ -64,7 +67,7 @@ static void start_seed(GHashTable *running, uint32_t seed, bool trace)
     g_hash_table_insert(running, GINT_TO_POINTER(child), GUINT_TO_POINTER(seed));
 }
 
-static bool next_seed_passes(GHashTable *running)
+static bool next_seed_passes(GHashTable *running, const Options *options)
 {
     int status;
     pid_t child = wait(&status);
@@ -73,9 +76,9 @@ static bool next_seed_passes(GHashTable *running)
     uint32_t seed = GPOINTER_TO_UINT(g_hash_table_lookup(running, GINT_TO_POINTER(child)));
     g_hash_table_remove(running, GINT_TO_POINTER(child));
     if (status != 0)
-        fprintf(stderr, "seed %u fails (%s); to replay it: %s --seed %u --trace\n", seed,
+        fprintf(stderr, "seed %u fails (%s); to replay it: %s%s --seed %u --trace\n", seed,
                 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "see above",
-                program_invocation_name, seed);
+                program_invocation_name, options->shared ? " --shared" : "", seed);
     return status == 0;
 }
 
@@ -93,8 +96,8 @@ int main(int argc, char **argv)
     do {
         while (started < options.seeds && !(options.stops && failed) &&
                g_hash_table_size(running) < (guint)options.jobs)
-            start_seed(running, (uint32_t)(options.first_seed + started++), options.trace);
-        failed += !next_seed_passes(running);
+            start_seed(running, (uint32_t)(options.first_seed + started++), &options);
+        failed += !next_seed_passes(running, &options);
     } while (g_hash_table_size(running) > 0 ||
              (started < options.seeds && !(options.stops && failed)));
     tally_print(stdout);

@@ -32,6 +32,17 @@ bool call_is_change(const Call *call)
     }
 }
 
+bool call_gives_attributes(const Call *call)
+{
+    return call->type == CALL_LOOKUP || call->type == CALL_MAKE || call->type == CALL_LINK ||
+           call->type == CALL_GETATTR || call->type == CALL_SETATTR || call->type == CALL_OPEN;
+}
+
+uint64_t model_write_offset(const Node *file, const Call *call)
+{
+    return call->at_end ? file->attributes.size : call->range.offset;
+}
+
 Node *model_child(const Volume *volume, ObjectId id, const char *name)
 {
     const Name *found = node_find_name(volume_find(volume, id), name);
@@ -180,9 +191,9 @@ static void set_attributes(Edit *edit, Node *node)
 static void change_bytes(Edit *edit, Node *file)
 {
     const Call *call = edit->call;
-    uint64_t end = call->range.offset + call->data.size;
+    uint64_t end = model_write_offset(file, call) + call->data.size;
     if (call->type == CALL_WRITE) {
-        node_write(file, call->range.offset, call->data);
+        node_write(file, end - call->data.size, call->data);
     } else {
         if (call->flags & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
             node_punch(file, call->range);
@@ -221,13 +232,16 @@ static void apply(Edit *edit, Node *node)
     }
 }
 
-unsigned model_change(Volume *volume, const Call *call, Stamp stamp)
+Touched model_change(Volume *volume, const Call *call, Stamp stamp)
 {
     g_autoptr(GPtrArray) touched = g_ptr_array_new();
     apply(&(Edit){volume, call, stamp, touched}, volume_find(volume, call->id));
-    for (unsigned i = 0; i < touched->len; i++)
-        recount(volume, touched->pdata[i]);
-    return touched->len;
+    Touched result = {0};
+    FOR_EACH_POINTER (Node, node, touched) {
+        recount(volume, node);
+        result.ids[result.count++] = node->attributes.id;
+    }
+    return result;
 }
 
 static uint64_t seek(const Node *file, const Call *call)
@@ -251,14 +265,17 @@ static GBytes *list_xattrs(const Node *node, const Caller *caller)
     return g_string_free_to_bytes(names);
 }
 
-Outcome model_result(const Volume *volume, const Call *call)
+Outcome model_result(const Volume *volume, const Call *call, ObjectId made)
 {
     const Node *node = volume_find(volume, call->id);
     switch (call->type) {
     case CALL_LOOKUP:
-    case CALL_MAKE:
-    case CALL_LINK:
         return (Outcome){.attributes = &model_child(volume, call->id, call->name)->attributes};
+    case CALL_MAKE:
+        return (Outcome){.attributes = &volume_find(volume, made)->attributes};
+    case CALL_LINK:
+        return (Outcome){.attributes = &volume_find(volume, call->other)->attributes};
+    case CALL_OPEN:
     case CALL_GETATTR:
     case CALL_SETATTR:
         return (Outcome){.attributes = &node->attributes};

@@ -158,9 +158,17 @@ static int refuse_xattr(const Node *node, const Call *call)
     return call->type != CALL_SETXATTR || (call->flags & XATTR_REPLACE) ? ENODATA : 0;
 }
 
+static bool call_needs_object(const Call *call)
+{
+    return call->type != CALL_FLUSH && call->type != CALL_FSYNC && call->type != CALL_SYNC &&
+           call->type != CALL_LOCK && call->type != CALL_TEST_LOCK;
+}
+
 int model_refusal(const Volume *volume, const Call *call, uint64_t max_file_bytes)
 {
     const Node *node = volume_find(volume, call->id);
+    if (call_needs_object(call) && (!node || (call->other && !volume_find(volume, call->other))))
+        return ESTALE;
     switch (call->type) {
     case CALL_LOOKUP:
         return refuse_old_name(node, call->name);
@@ -184,7 +192,8 @@ int model_refusal(const Volume *volume, const Call *call, uint64_t max_file_byte
     case CALL_READ:
         return refuse_unless_file(node);
     case CALL_WRITE:
-        return refuse_growth(node, call->data.size ? call->range.offset + call->data.size : 0,
+        return refuse_growth(node,
+                             call->data.size ? model_write_offset(node, call) + call->data.size : 0,
                              max_file_bytes);
     case CALL_FALLOCATE:
         return refuse_fallocate(node, call, max_file_bytes);

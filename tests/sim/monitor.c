@@ -7,6 +7,7 @@
 
 typedef struct BlockFacts {
     Block *block;
+    PeerId author;
     BrickSet held;   // now or ever
     BrickSet synced; // now or ever
 } BlockFacts;
@@ -34,6 +35,7 @@ typedef struct StreamFacts {
     BlockNumber may_apply[MAX_BRICKS]; // by the ledger on each brick's disk
     BlockNumber applied;               // by any brick
     Ballot fences[MAX_BRICKS];         // on each brick's disk
+    PeerId sender;                     // the last mount to have used the turn
     Claim claimed;
     unsigned confirms;       // W
     unsigned least_confirms; // the lowest W that a block which is not committed may have had
@@ -48,7 +50,6 @@ typedef struct StreamFacts {
 } StreamFacts;
 
 struct Monitor {
-    ReplicaConfig config;
     GTree *streams;
     Members members;
     StreamId oldest_in_ledger[MAX_BRICKS];
@@ -67,11 +68,10 @@ static void stream_facts_free(void *pointer)
     g_free(stream);
 }
 
-Monitor *monitor_new(const ReplicaConfig *config)
+Monitor *monitor_new(unsigned bricks)
 {
     Monitor *monitor = g_new0(Monitor, 1);
-    monitor->config = *config;
-    monitor->members = first_members(config->bricks);
+    monitor->members = first_members(bricks);
     monitor->streams = number_tree_new(stream_facts_free);
     return monitor;
 }
@@ -96,7 +96,6 @@ static StreamFacts *stream_facts(Monitor *monitor, StreamId id)
         stream->blocks = g_array_new(FALSE, TRUE, sizeof(BlockFacts));
         g_array_set_clear_func(stream->blocks, clear_block_facts);
         stream->votes = g_array_new(FALSE, TRUE, sizeof(Vote));
-        stream->confirms = stream->least_confirms = monitor->config.confirms;
         number_tree_put(monitor->streams, id, stream);
     }
     return stream;
@@ -109,12 +108,14 @@ static BlockFacts *block_facts(StreamFacts *stream, BlockNumber number)
     return &g_array_index(stream->blocks, BlockFacts, number - 1);
 }
 
-void monitor_sent(Monitor *monitor, Block *block)
+void monitor_sent(Monitor *monitor, PeerId mount, Block *block)
 {
     Position position = block->position;
     BlockFacts *facts = block_facts(stream_facts(monitor, position.stream), position.block);
-    if (!facts->block)
+    if (!facts->block) {
         facts->block = block_ref(block);
+        facts->author = mount;
+    }
     REQUIRE(facts->block == block, "there are two blocks " POSITION_FORMAT,
             POSITION_PARTS(position));
 }
@@ -260,6 +261,11 @@ const Block *monitor_block(Monitor *monitor, Position position)
     return block_facts(stream_facts(monitor, position.stream), position.block)->block;
 }
 
+PeerId monitor_author(Monitor *monitor, Position position)
+{
+    return block_facts(stream_facts(monitor, position.stream), position.block)->author;
+}
+
 // W bricks have held each block up to this one.
 static BlockNumber truly_confirmed(StreamFacts *stream)
 {
@@ -298,9 +304,7 @@ static unsigned confirms_in_force(const ReplicaConfig *config, const ReplicaStat
 static void check_advance(Monitor *monitor, const char *what, Position from, BlockNumber to,
                           BlockNumber truth)
 {
-    REQUIRE(to >= from.block, "`%s` retreats from " POSITION_FORMAT " to %" PRIu64, what,
-            POSITION_PARTS(from), to);
-    if (to == from.block)
+    if (to <= from.block)
         return;
     REQUIRE(to <= truth, "`%s` is " POSITION_FORMAT ", but in truth %" PRIu64, what, from.stream,
             to, truth);
@@ -309,15 +313,42 @@ static void check_advance(Monitor *monitor, const char *what, Position from, Blo
             from.stream, to);
 }
 
-void monitor_check_status(Monitor *monitor, const ReplicaStatus *status)
+void monitor_check_no_retreat(const ReplicaStatus *before, const ReplicaStatus *status)
+{
+    REQUIRE(status->stream > before->stream ||
+                (status->stream == before->stream && status->sent >= before->sent &&
+                 status->confirmed >= before->confirmed && status->committed >= before->committed &&
+                 status->released >= before->released),
+            "a position retreats in stream %" PRIu64, before->stream);
+}
+
+// Each mount's blocks are held to its own W.
+static void change_sender(StreamFacts *stream, PeerId mount, unsigned confirms)
+{
+    REQUIRE(stream->claimed.released == stream->claimed.sent,
+            "mount %u sends before mount %u has had its blocks applied", mount, stream->sender);
+    stream->sender = mount;
+    stream->confirmed = stream->least_through = stream->claimed.sent;
+    stream->least_confirms = confirms;
+}
+
+void monitor_check_status(Monitor *monitor, PeerId mount, const ReplicaConfig *config,
+                          const ReplicaStatus *status)
 {
     StreamId id = status->stream;
     if (id == 0 || status->sent == 0)
         return;
     StreamFacts *stream = stream_facts(monitor, id);
     const Claim *last = &stream->claimed;
-    stream->confirms = confirms_in_force(&monitor->config, status);
-    REQUIRE(status->sent >= last->sent, "`sent` retreats");
+    if (mount != stream->sender && status->sent <= last->sent) {
+        REQUIRE(status->confirmed <= last->committed,
+                "mount %u takes another's block " POSITION_FORMAT " for committed", mount, id,
+                status->confirmed);
+        return;
+    }
+    if (mount != stream->sender)
+        change_sender(stream, mount, config->confirms);
+    stream->confirms = confirms_in_force(config, status);
     check_advance(monitor, "confirmed", (Position){id, last->confirmed}, status->confirmed,
                   truly_confirmed(stream));
     check_advance(monitor, "committed", (Position){id, last->committed}, status->committed,
@@ -364,10 +395,10 @@ void monitor_check_apply(Monitor *monitor, BrickNumber brick, Position position)
     stream->applied = MAX(stream->applied, position.block);
 }
 
-void monitor_seal_begins(Monitor *monitor)
+void monitor_seal_begins(Monitor *monitor, StreamId last)
 {
     FOR_EACH_ITEM (item, monitor->streams)
-        ((StreamFacts *)g_tree_node_value(item))->sealing = true;
+        ((StreamFacts *)g_tree_node_value(item))->sealing |= item_number(item) <= last;
 }
 
 BlockNumber monitor_end(Monitor *monitor, StreamId id)

@@ -50,13 +50,27 @@ static void change_members(Mount *mount)
           error ? error->message : "begun");
 }
 
+// The one that is making a change, if any is.
+static Mount *pick_mount(const Cluster *cluster)
+{
+    Mount *picked = NULL;
+    unsigned alive = 0;
+    FOR_EACH_POINTER (Mount, mount, cluster->mounts) {
+        if (mount_is_changing_members(mount))
+            return mount;
+        if (mount->fs && random_between(cluster->world, 0, alive++) == 0)
+            picked = mount;
+    }
+    return picked;
+}
+
 static void act(void *context)
 {
     Operator *admin = context;
     World *world = admin->cluster->world;
-    Mount *mount = cluster_newest_mount(admin->cluster);
+    Mount *mount = pick_mount(admin->cluster);
     timer_set(world, &admin->timer, world->clock.steady + random_time(world, pause_time));
-    if (!mount || !mount->fs || mount->frozen || fs_state(mount->fs) != FS_SERVING)
+    if (!mount || mount->frozen || fs_state(mount->fs) != FS_SERVING)
         return;
     if (mount_is_changing_members(mount)) {
         if (random_chance(world, 5))

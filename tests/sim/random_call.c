@@ -39,6 +39,17 @@ Habits random_habits(World *world, const WbConfig *config)
     return habits;
 }
 
+// Mounts meet only on the objects that they have each looked up.
+Habits random_shared_habits(World *world, const WbConfig *config)
+{
+    static const unsigned opens[] = {0, 4, 20};
+    Habits habits = random_habits(world, config);
+    habits.largest_write = MIN(habits.largest_write, MOST_WRITE_BYTES / 4);
+    habits.weights[CALL_LOOKUP] += 15;
+    habits.weights[CALL_OPEN] = RANDOM_ITEM(world, opens);
+    return habits;
+}
+
 static CallType pick_type(Maker *maker)
 {
     const unsigned *weights = maker->habits->weights;
@@ -64,7 +75,7 @@ static const Node *pick_held(Maker *maker, uint32_t type)
     g_autoptr(GPtrArray) fitting = g_ptr_array_new();
     FOR_EACH_ITEM (item, maker->kernel->references) {
         const Node *node = find_node(maker, item_number(item));
-        if (type == ANY_TYPE || (node->attributes.mode & S_IFMT) == type)
+        if (node && (type == ANY_TYPE || (node->attributes.mode & S_IFMT) == type))
             g_ptr_array_add(fitting, (void *)node);
     }
     if (type == ANY_TYPE || type == S_IFDIR || fitting->len == 0)
@@ -210,6 +221,7 @@ static void pick_write(Maker *maker)
     call->flags = random_chance(world, 4) ? O_DSYNC : 0;
     if (call->range.offset == find_node(maker, call->id)->attributes.size)
         call->flags |= O_APPEND;
+    call->at_end = (call->flags & O_APPEND) && random_chance(world, 50);
 }
 
 static void pick_fallocate(Maker *maker)
@@ -287,6 +299,9 @@ static void pick_arguments(Maker *maker)
     case CALL_READLINK:
         call->id = pick_held(maker, call->type == CALL_LIST ? S_IFDIR : S_IFLNK)->attributes.id;
         break;
+    case CALL_OPEN:
+        call->id = pick_held(maker, S_IFREG)->attributes.id;
+        break;
     case CALL_SETATTR:
         pick_setattr(maker);
         break;
@@ -314,7 +329,6 @@ static void pick_arguments(Maker *maker)
     case CALL_FSYNC:
     case CALL_SYNC:
     case CALL_SCRUB:
-    case CALL_OPEN:
     case CALL_LOCK:
     case CALL_TEST_LOCK:
         call->id = pick_held(maker, ANY_TYPE)->attributes.id;

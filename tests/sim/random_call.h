@@ -3,7 +3,7 @@
 
 #include "kernel.h"
 
-#define CALL_TYPES (CALL_SYNC + 1)
+#define CALL_TYPES KERNEL_CALL_TYPES
 
 // Each workload has its own, so that between them they reach the corners that an even mix misses.
 typedef struct Habits {
@@ -14,6 +14,7 @@ typedef struct Habits {
 } Habits;
 
 Habits random_habits(World *world, const WbConfig *config);
+Habits random_shared_habits(World *world, const WbConfig *config);
 
 // The names and data of `call` lie in this.
 typedef struct RandomCall {

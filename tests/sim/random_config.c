@@ -7,12 +7,16 @@ static unsigned random_count(World *world, unsigned least, unsigned most)
     return (unsigned)random_between(world, least, most);
 }
 
-static ReplicaConfig random_replica_config(World *world)
+// Few bricks have the least to spare.
+static unsigned random_bricks(World *world)
 {
-    ReplicaConfig config = {0};
-    // Few bricks have the least to spare.
-    config.bricks =
-        random_chance(world, 40) ? random_count(world, 2, 3) : random_count(world, 1, MOST_BRICKS);
+    return random_chance(world, 40) ? random_count(world, 2, 3)
+                                    : random_count(world, 1, MOST_BRICKS);
+}
+
+static ReplicaConfig random_replica_config(World *world, unsigned bricks)
+{
+    ReplicaConfig config = {.bricks = bricks};
     config.sequences = random_count(world, 0, config.bricks);
     config.redundancy = random_count(world, 1, (config.sequences + 2) / 2);
     config.confirms = random_count(world, 1, config.bricks);
@@ -41,6 +45,11 @@ static WbConfig random_wb_config(World *world)
     return config;
 }
 
+static unsigned random_cache_items(World *world)
+{
+    return random_chance(world, 80) ? 32 : (unsigned)random_scale(world, 32, 4096);
+}
+
 static Span random_span(World *world, Span most)
 {
     return (Span){5 * MICROSECOND, random_time(world, most)};
@@ -62,34 +71,63 @@ static DiskConfig random_disk_config(World *world)
     return config;
 }
 
-static void trace_config(World *world, const ClusterConfig *config)
+static void trace_options(World *world, const ReplicaConfig *replica, const WbConfig *wb,
+                          unsigned cache_items)
 {
-    const ReplicaConfig *replica = &config->replica;
-    TRACE(world, "N=%u S=%u R=%u W=%u K=%u chain=%d map=%" PRIx64 " inside-mount=0x%x",
+    TRACE(world,
+          "N=%u S=%u R=%u W=%u K=%u chain=%d map=%" PRIx64 " brick-timeout=%.3f lease-timeout=%.3f",
           replica->bricks, replica->sequences, replica->redundancy, replica->confirms,
-          replica->min_confirms, replica->chain, replica->map, config->inside_mount);
-    const WbConfig *wb = &config->wb;
+          replica->min_confirms, replica->chain, replica->map,
+          (double)replica->brick_timeout / SECOND, (double)replica->lease_timeout / SECOND);
     TRACE(world,
           "window=%" PRIu64 " block-size=%" PRIu64 " commit-buffer=%" PRIu64
           " flush-behind=%d cache-items=%u",
           wb->window_bytes, wb->block_bytes, wb->commit_buffer_bytes, wb->flush_behind,
-          config->cache_items);
+          cache_items);
 }
 
 // Each draw is a statement of its own: C leaves the order within an initializer open.
 ClusterConfig random_config(World *world)
 {
     ClusterConfig config = {0};
-    config.replica = random_replica_config(world);
+    config.replica = random_replica_config(world, random_bricks(world));
     config.wb = random_wb_config(world);
-    config.cache_items = random_chance(world, 80) ? 32 : (unsigned)random_scale(world, 32, 4096);
+    config.cache_items = random_cache_items(world);
     BrickSet all = brick_set_all(MAX_BRICKS);
     BrickSet placings[] = {0, 0, 0, all, (BrickSet)random_between(world, 0, all)};
     config.inside_mount = RANDOM_ITEM(world, placings);
     config.latency = random_span(world, (Span){20 * MICROSECOND, 20 * MILLISECOND});
     config.may_damage = random_chance(world, 60);
     config.disk = random_disk_config(world);
-    trace_config(world, &config);
+    TRACE(world, "inside-mount=0x%x", config.inside_mount);
+    trace_options(world, &config.replica, &config.wb, config.cache_items);
+    return config;
+}
+
+ClusterConfig random_shared_config(World *world)
+{
+    static const unsigned bricks[] = {1, 2, 2, 3, 3, 3, 3, 3, 4, 5};
+    ClusterConfig config = {0};
+    config.replica.bricks = RANDOM_ITEM(world, bricks);
+    config.latency = random_span(world, (Span){20 * MICROSECOND, 20 * MILLISECOND});
+    config.may_damage = random_chance(world, 60);
+    config.disk = random_disk_config(world);
+    return config;
+}
+
+MountConfig random_mount_config(World *world, const ClusterConfig *cluster)
+{
+    static const int64_t year = 365L * 24 * 3600;
+    MountConfig config = {0};
+    config.replica = random_replica_config(world, cluster->replica.bricks);
+    config.replica.lease_timeout = random_time(world, (Span){SECOND, 4 * SECOND});
+    config.wb = random_wb_config(world);
+    config.cache_items = random_cache_items(world);
+    if (random_chance(world, 40))
+        config.clock.steady_ahead = random_time(world, (Span){0, 100000 * SECOND}) - 999 * SECOND;
+    if (random_chance(world, 40))
+        config.clock.wall_seconds_ahead = (int64_t)random_between(world, 0, 40 * year) - 20 * year;
+    trace_options(world, &config.replica, &config.wb, config.cache_items);
     return config;
 }
 

@@ -7,4 +7,7 @@
 #define RETAINS_ALL 1000000
 
 ClusterConfig random_config(World *world);
+// Every brick is remote.
+ClusterConfig random_shared_config(World *world);
+MountConfig random_mount_config(World *world, const ClusterConfig *cluster);
 LinkFaults random_link_faults(World *world);

@@ -1,6 +1,7 @@
 #include "sim.h"
 
 #include "base/log.h"
+#include "commons.h"
 #include "listing.h"
 
 #include <sys/stat.h>
@@ -27,6 +28,13 @@ Sim *sim_new(World *world, const ClusterConfig *config)
     return sim;
 }
 
+Sim *sim_new_shared(World *world, const ClusterConfig *config)
+{
+    Sim *sim = sim_new(world, config);
+    sim->commons = g_memdup2(&(Commons){.kernels = sim->kernels}, sizeof(Commons));
+    return sim;
+}
+
 static void kill_all_mounts(Sim *sim)
 {
     for (unsigned i = 0; i < sim->kernels->len; i++)
@@ -37,6 +45,7 @@ void sim_free(Sim *sim)
 {
     kill_all_mounts(sim);
     g_ptr_array_unref(sim->kernels);
+    g_free(sim->commons);
     cluster_free(sim->cluster);
     log_set_sink(log_to_stderr);
     world_free(sim->world);
@@ -49,20 +58,37 @@ static Volume *inheritance(const Sim *sim)
 {
     if (!sim->served)
         return volume_new();
-    const History *history = sim->served->history;
-    BlockNumber end = monitor_end(sim->cluster->monitor, history->stream);
-    return end == 0 && sim->served->found_no_root ? volume_new() : history_replay(history, end);
+    History *history = sim->served->history;
+    if (monitor_end(sim->cluster->monitor, history->stream) == 0 && sim->served->found_no_root)
+        return volume_new();
+    history_cut(history);
+    Volume *volume = chronicle_replay(history->chronicle);
+    volume_remove_orphans(volume);
+    return volume;
+}
+
+static void begin_serving(Sim *sim, Kernel *kernel)
+{
+    TRACE(sim->world, "mount %u serves", kernel->mount->peer);
+    if (sim->commons && sim->commons->chronicle)
+        kernel_begin_again(kernel);
+    else
+        kernel_begin(kernel, inheritance(sim));
+    if (sim->commons)
+        sim->commons->chronicle = kernel->history->chronicle;
+    sim->served = kernel;
 }
 
 void sim_after_event(Sim *sim)
 {
     cluster_after_event(sim->cluster);
-    for (unsigned i = 0; i < sim->kernels->len; i++)
-        kernel_after_event(sim->kernels->pdata[i]);
-    if (sim->kernel && !sim->kernel->history && kernel_is_serving(sim->kernel)) {
-        TRACE(sim->world, "mount %u serves", sim->kernel->mount->peer);
-        kernel_begin(sim->kernel, inheritance(sim));
-        sim->served = sim->kernel;
+    FOR_EACH_POINTER (Kernel, kernel, sim->kernels) {
+        if (sim->commons)
+            commons_follow(kernel);
+        kernel_after_event(kernel);
+        if (!kernel->history && kernel_is_serving(kernel) &&
+            (sim->commons || kernel == sim->kernel))
+            begin_serving(sim, kernel);
     }
 }
 
@@ -81,10 +107,22 @@ void sim_run_for(Sim *sim, Nanos time)
         continue;
 }
 
+static void add_kernel(Sim *sim, Mount *mount)
+{
+    sim->kernel = kernel_new(mount, sim->commons);
+    g_ptr_array_add(sim->kernels, sim->kernel);
+}
+
 void sim_start_mount(Sim *sim, BrickSet reachable)
 {
-    SIM_ACT(sim, sim->kernel = kernel_new(cluster_start_mount(sim->cluster, reachable)));
-    g_ptr_array_add(sim->kernels, sim->kernel);
+    SIM_ACT(sim, add_kernel(sim, cluster_start_mount(sim->cluster, reachable)));
+}
+
+Kernel *sim_join(Sim *sim, const MountConfig *config)
+{
+    SIM_ACT(sim,
+            add_kernel(sim, cluster_add_mount(sim->cluster, brick_set_all(MAX_BRICKS), config)));
+    return sim->kernel;
 }
 
 static void await_state(Sim *sim, FsState passing, FsState wanted)

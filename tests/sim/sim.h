@@ -10,12 +10,14 @@ typedef struct Sim {
     World *world;
     Cluster *cluster;
     GPtrArray *kernels;
-    Kernel *kernel; // of the newest mount
-    Kernel *served; // of the newest one that has come to serve
+    Kernel *kernel;   // of the newest mount, unless it is set to another
+    Kernel *served;   // of the newest one that has come to serve
+    Commons *commons; // NULL unless the mounts share the volume
 } Sim;
 
 // Takes the world. The product's log goes to its trace.
 Sim *sim_new(World *world, const ClusterConfig *config);
+Sim *sim_new_shared(World *world, const ClusterConfig *config);
 void sim_free(Sim *sim);
 
 // As world_step.
@@ -29,13 +31,15 @@ void sim_run_for(Sim *sim, Nanos time);
 void sim_after_event(Sim *sim);
 
 void sim_start_mount(Sim *sim, BrickSet reachable);
+// Of a shared volume. It reaches every brick.
+Kernel *sim_join(Sim *sim, const MountConfig *config);
 void sim_await_serving(Sim *sim);
 void sim_await_closed(Sim *sim);
 void sim_kill_mount(Sim *sim);
 // Of every mount and brick at once.
 void sim_cut_power(Sim *sim);
 
-// These three use the newest mount. The last two wait for the answer.
+// These three use `kernel`. The last two wait for the answer.
 Syscall *sim_submit(Sim *sim, Call call);
 Syscall *sim_await(Sim *sim, Syscall *syscall);
 Syscall *sim_call(Sim *sim, Call call);

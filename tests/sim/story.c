@@ -209,19 +209,6 @@ static void let_bricks_heal_alone(Story *story)
     }
 }
 
-static bool all_is_well(const Mount *mount)
-{
-    const ReplicaStatus *status = &mount->status.replica;
-    FOR_EACH_BRICK (brick, status->numbers) {
-        const MemberStatus *member = &status->members[brick - 1];
-        HostId host = host_of_uuid(&mount->members.ids[brick - 1]);
-        if (member->state != MEMBER_IN_SERVICE || member->sole || member->health.doubted ||
-            !fake_disk_is_sound(cluster_disk(mount->cluster, host)))
-            return false;
-    }
-    return true;
-}
-
 static void inspect_what_is_left(Story *story)
 {
     Sim *sim = story->sim;
@@ -229,7 +216,7 @@ static void inspect_what_is_left(Story *story)
         let_bricks_heal_alone(story);
     start_mount(story);
     await_serving(story);
-    SIM_RUN_UNTIL(sim, all_is_well(sim->kernel->mount));
+    SIM_RUN_UNTIL(sim, mount_is_well(sim->kernel->mount));
     sim->cluster->damaged_until = 0;
     sim_audit(sim);
     sim_check_stores(sim);

@@ -11,6 +11,10 @@ typedef enum Tally {
     TALLY_COPY,
     TALLY_FILL,
     TALLY_CHANGE,
+    TALLY_DROP,
+    TALLY_LOSS,
+    TALLY_STALE,
+    TALLY_LOCK_WAIT,
     TALLIES,
 } Tally;
 

@@ -7,6 +7,10 @@
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is being declared
 #define FOR_EACH_ITEM(item, tree)                                                                  \
     for (GTreeNode *item = g_tree_node_first(tree); item; item = g_tree_node_next(item))
+#define FOR_EACH_POINTER(Type, item, array)                                                        \
+    for (Type **at_##item = (Type **)(array)->pdata, *item;                                        \
+         at_##item && at_##item < (Type **)(array)->pdata + (array)->len && (item = *at_##item);   \
+         at_##item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 // It owns its keys.

@@ -1,6 +1,7 @@
 #include "volume.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 static void node_free(void *pointer)
 {
@@ -140,6 +141,13 @@ char *attributes_difference(const Attributes *actual, const Attributes *expected
                                    fields[i].expected);
     }
     return NULL;
+}
+
+char *identity_difference(const Attributes *actual, const Attributes *expected)
+{
+    return attributes_difference(
+        &(Attributes){.id = actual->id, .mode = actual->mode & S_IFMT},
+        &(Attributes){.id = expected->id, .mode = expected->mode & S_IFMT});
 }
 
 static gboolean same_child(const void *a, const void *b)

@@ -37,6 +37,8 @@ void volume_remove_orphans(Volume *volume);
 // These two name the first difference, or give NULL. Cookies are not compared.
 char *volume_difference(const Volume *actual, const Volume *expected);
 char *attributes_difference(const Attributes *actual, const Attributes *expected);
+// Of id and type alone.
+char *identity_difference(const Attributes *actual, const Attributes *expected);
 
 Name *node_find_name(const Node *directory, const char *text);
 void node_set_name(Node *directory, const char *text, Name name);

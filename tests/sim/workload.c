@@ -7,6 +7,7 @@
 #include "random_call.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #define MAX_PROGRAMS 8
 #define MAX_LOCKS 5
@@ -24,6 +25,7 @@ typedef struct Program {
     Syscall *syscall;
     Locks locks;
     Listing *listing;
+    OpenFile *file;
 } Program;
 
 struct Workload {
@@ -33,6 +35,7 @@ struct Workload {
     Span pause;
     unsigned most_held;
     unsigned percent_interrupted;
+    unsigned percent_on_file; // of the calls of a program that has one open
     unsigned calls_left;
     unsigned program_count;
     Program programs[MAX_PROGRAMS];
@@ -46,7 +49,8 @@ static void add_lock(Locks *locks, ObjectId id)
 
 static void lock_child(Locks *locks, const Volume *volume, ObjectId directory, const char *name)
 {
-    const Node *child = model_child(volume, directory, name);
+    const Node *child =
+        volume_find(volume, directory) ? model_child(volume, directory, name) : NULL;
     add_lock(locks, child ? child->attributes.id : 0);
 }
 
@@ -93,7 +97,8 @@ static bool is_in_use(const Workload *workload, ObjectId id)
         const Program *program = &workload->programs[i];
         const Call *call = program->syscall ? &program->syscall->asked : NULL;
         if ((call && (call->id == id || call->other == id)) ||
-            (program->listing && program->listing->id == id))
+            (program->listing && program->listing->id == id) ||
+            (program->file && program->file->id == id))
             return true;
     }
     return false;
@@ -132,11 +137,23 @@ static void on_answered(void *context)
 {
     Program *program = context;
     Syscall *syscall = g_steal_pointer(&program->syscall);
-    if (syscall->listing && (syscall->listing->finished || syscall->error == ENOTDIR))
+    if (syscall->listing &&
+        (syscall->listing->finished || syscall->error == ENOTDIR || syscall->error == ESTALE))
         g_clear_pointer(&program->listing, listing_free);
+    if (syscall->opened)
+        program->file = syscall->opened;
     if (syscall->error == 0)
         maybe_forget(program->workload);
     pause_program(program);
+}
+
+static bool goes_through_file(const Program *program, const Call *call)
+{
+    bool takes_handle = call->type == CALL_READ || call->type == CALL_WRITE ||
+                        call->type == CALL_FALLOCATE || call->type == CALL_SEEK ||
+                        call->type == CALL_LOCK || call->type == CALL_TEST_LOCK ||
+                        call->type == CALL_FLUSH || call->type == CALL_FSYNC;
+    return takes_handle && program->file && program->file->id == call->id;
 }
 
 // False if the call would have to wait for a lock.
@@ -152,6 +169,7 @@ static bool try_call(Program *program, const Call *call)
     syscall->answered = on_answered;
     syscall->context = program;
     syscall->listing = call->type == CALL_LIST ? program->listing : NULL;
+    syscall->file = goes_through_file(program, call) ? program->file : NULL;
     if (random_chance(workload->world, workload->percent_interrupted))
         wake_after(program, patience);
     kernel_submit(syscall);
@@ -165,13 +183,81 @@ static bool try_listing(Program *program)
     return try_call(program, &call);
 }
 
+static void close_file(Program *program)
+{
+    kernel_release(program->workload->kernel, g_steal_pointer(&program->file));
+}
+
+// A program that holds a lock waits for no other, so there is no deadlock.
+static bool try_lock(Program *program)
+{
+    World *world = program->workload->world;
+    Call call = {CALL_LOCK, .id = program->file->id};
+    call.lock = open_file_random_lock(program->file, world);
+    if (call.lock.type != LOCK_NONE && !call.lock.is_flock && random_chance(world, 25))
+        call.type = CALL_TEST_LOCK;
+    else
+        call.waits = !open_file_has_locks(program->file) && random_chance(world, 60);
+    return try_call(program, &call);
+}
+
+static bool try_on_file(Program *program)
+{
+    Workload *workload = program->workload;
+    World *world = workload->world;
+    OpenFile *file = program->file;
+    if (random_chance(world, 15)) {
+        close_file(program);
+        return false;
+    }
+    if (random_chance(world, 10)) {
+        kernel_clear_locks(workload->kernel, file, open_file_random_lock(file, world).owner);
+        return false;
+    }
+    if (random_chance(world, 60))
+        return try_lock(program);
+    const Call calls[] = {
+        {CALL_READ, .id = file->id, .range = {0, 2 * PAGE_BYTES}},
+        {CALL_WRITE, .id = file->id, .data = {(const uint8_t *)"line\n", 5}, .at_end = true},
+        {CALL_FLUSH, .id = file->id},
+    };
+    return try_call(program, &RANDOM_ITEM(world, calls));
+}
+
+// What a mount made before it was dropped may be gone, though its kernel has a reference.
+static ObjectId find_lost_object(const Kernel *kernel)
+{
+    FOR_EACH_ITEM (item, kernel->references) {
+        if (!volume_find(kernel->history->volume, item_number(item)))
+            return item_number(item);
+    }
+    return 0;
+}
+
+static void fit_to_sharing(Program *program, Call *call)
+{
+    const Kernel *kernel = program->workload->kernel;
+    World *world = program->workload->world;
+    if (call->type == CALL_OPEN && program->file)
+        call->type = CALL_GETATTR;
+    call->opens = call->type == CALL_MAKE && S_ISREG(call->make.mode) && !program->file &&
+                  random_chance(world, 30);
+    ObjectId lost = kernel->times_dropped > 0 ? find_lost_object(kernel) : 0;
+    if (lost && random_chance(world, 10))
+        *call = (Call){CALL_GETATTR, .id = lost};
+}
+
 static bool try_something(Program *program)
 {
     Workload *workload = program->workload;
     if (program->listing && random_chance(workload->world, 40))
         return try_listing(program);
+    if (program->file && random_chance(workload->world, workload->percent_on_file))
+        return try_on_file(program);
     RandomCall made;
     random_call(&made, workload->kernel, &workload->habits);
+    if (workload->kernel->commons)
+        fit_to_sharing(program, &made.call);
     if (made.call.type == CALL_LIST && !program->listing)
         program->listing =
             listing_open(workload->kernel, made.call.id, random_chance(workload->world, 20));
@@ -199,6 +285,8 @@ static void wake(void *context)
             maybe_forget(program->workload);
         if (!try_something(program))
             wake_after(program, lock_wait);
+    } else if (program->file && kernel_is_serving(program->workload->kernel)) {
+        close_file(program);
     }
 }
 
@@ -208,7 +296,9 @@ Workload *workload_start(Kernel *kernel, unsigned calls)
     Workload *workload = g_new0(Workload, 1);
     workload->world = world;
     workload->kernel = kernel;
-    workload->habits = random_habits(world, &kernel->mount->cluster->config.wb);
+    workload->habits =
+        (kernel->commons ? random_shared_habits : random_habits)(world, &kernel->mount->config.wb);
+    workload->percent_on_file = (unsigned)random_between(world, 5, 80);
     workload->pause.least = MICROSECOND;
     workload->pause.most = random_time(world, (Span){10 * MICROSECOND, 50 * MILLISECOND});
     workload->most_held = (unsigned)random_scale(world, 4, 60);
@@ -225,7 +315,9 @@ Workload *workload_start(Kernel *kernel, unsigned calls)
 
 bool workload_is_over(const Workload *workload)
 {
-    return has_stopped(workload) && workload->kernel->waiting->len == 0;
+    const Kernel *kernel = workload->kernel;
+    return has_stopped(workload) && kernel->waiting->len == 0 &&
+           (kernel->files->len == 0 || !kernel_is_serving(kernel));
 }
 
 void workload_free(Workload *workload)

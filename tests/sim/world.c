@@ -12,6 +12,7 @@ World *world_new(uint32_t seed, FILE *trace)
     world->clock.steady = FIRST_INSTANT;
     world->random = g_rand_new_with_seed(seed);
     world->timers = g_sequence_new(NULL);
+    world->own_clocks = g_ptr_array_new();
     world->trace = trace;
     world_begin_event(world);
     return world;
@@ -21,8 +22,27 @@ void world_free(World *world)
 {
     g_assert(g_sequence_is_empty(world->timers));
     g_sequence_free(world->timers);
+    g_ptr_array_unref(world->own_clocks);
     g_rand_free(world->random);
     g_free(world);
+}
+
+static void set_own_clock(const World *world, OwnClock *clock)
+{
+    clock->shown = world->clock;
+    clock->shown.steady += clock->steady_ahead;
+    clock->shown.wall.seconds += clock->wall_seconds_ahead;
+}
+
+void world_add_clock(World *world, OwnClock *clock)
+{
+    set_own_clock(world, clock);
+    g_ptr_array_add(world->own_clocks, clock);
+}
+
+void world_remove_clock(World *world, OwnClock *clock)
+{
+    g_ptr_array_remove(world->own_clocks, clock);
 }
 
 void world_begin_event(World *world)
@@ -31,6 +51,8 @@ void world_begin_event(World *world)
             "time stands still: a deadline never moves on");
     Nanos wall = WALL_AHEAD + world->clock.steady + (Nanos)++world->events;
     world->clock.wall = (Timestamp){wall / SECOND, (uint32_t)(wall % SECOND)};
+    for (unsigned i = 0; i < world->own_clocks->len; i++)
+        set_own_clock(world, world->own_clocks->pdata[i]);
 }
 
 static void advance(World *world, Nanos time)

@@ -8,8 +8,16 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+// The clock of a machine that started at another time, or is set wrong.
+typedef struct OwnClock {
+    Clock shown;
+    Nanos steady_ahead;
+    int64_t wall_seconds_ahead;
+} OwnClock;
+
 typedef struct World {
     Clock clock; // no two events share a wall time, so a file's ctime names the change
+    GPtrArray *own_clocks;
     GRand *random;
     GSequence *timers;
     uint64_t timers_set;
@@ -38,6 +46,10 @@ void world_free(World *world);
 bool world_step(World *world, Nanos limit);
 // Marks an event that comes from outside the queue. No steady time passes.
 void world_begin_event(World *world);
+
+// It is kept in step until it is removed.
+void world_add_clock(World *world, OwnClock *clock);
+void world_remove_clock(World *world, OwnClock *clock);
 
 // NEVER clears it. Timers that are due together fire in the order they were set.
 void timer_set(World *world, Timer *timer, Nanos due);
