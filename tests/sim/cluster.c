@@ -41,12 +41,16 @@ static void return_job(void *context, Job *job)
 
 static void tick_brick(void *context)
 {
-    brick_tick(((Host *)context)->brick);
+    Host *host = context;
+    host->cluster->world->actor = host->id;
+    brick_tick(host->brick);
 }
 
 static void tick_mount(void *context)
 {
-    fs_tick(((Mount *)context)->fs);
+    Mount *mount = context;
+    mount->cluster->world->actor = mount->peer;
+    fs_tick(mount->fs);
 }
 
 static void on_brick_members(void *context, const Identity *identity)
@@ -295,7 +299,7 @@ void cluster_after_event(Cluster *cluster)
 {
     for (unsigned i = 0; i < cluster->mounts->len; i++) {
         Mount *mount = cluster->mounts->pdata[i];
-        if (mount->fs) {
+        if (mount->fs && world_concerns(cluster->world, mount->peer)) {
             FsStatus status = fs_status(mount->fs);
             monitor_check_no_retreat(&mount->status.replica, &status.replica);
             monitor_check_status(cluster->monitor, mount->peer, &mount->config.replica,
@@ -308,7 +312,7 @@ void cluster_after_event(Cluster *cluster)
     }
     FOR_EACH_BRICK (brick, cluster_bricks(cluster)) {
         Host *host = &cluster->hosts[brick - 1];
-        if (host->brick)
+        if (host->brick && world_concerns(cluster->world, brick))
             timer_set(cluster->world, &host->timer, brick_deadline(host->brick));
     }
 }

@@ -169,6 +169,7 @@ static void advance_lane(void *context)
 {
     DiskLane *lane = context;
     FakeDisk *disk = lane->disk;
+    disk->world->actor = disk->brick;
     lane->first_has_run = !lane->first_has_run;
     if (lane->first_has_run) {
         Job *job = g_queue_peek_head(&lane->jobs);

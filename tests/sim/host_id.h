@@ -15,12 +15,15 @@ static inline Uuid uuid_of_host(HostId host)
     return id;
 }
 
+static inline unsigned hex_value(char digit)
+{
+    return (unsigned)(digit <= '9' ? digit - '0' : digit - 'a' + 10);
+}
+
 // 0 for an empty id.
 static inline HostId host_of_uuid(const Uuid *id)
 {
-    return *id->text ? (HostId)(g_ascii_xdigit_value(id->text[6]) << 4 |
-                                g_ascii_xdigit_value(id->text[7]))
-                     : 0;
+    return *id->text ? hex_value(id->text[6]) << 4 | hex_value(id->text[7]) : 0;
 }
 
 static inline BrickSet hosts_of(const Members *members)

@@ -135,6 +135,7 @@ static void arrive(void *context)
     g_queue_unlink(&network->travelling, &packet->link);
     Envelope envelope = {packet->from, packet->to, packet->message};
     trace_message(network, envelope, "delivers");
+    network->world->actor = envelope.to;
     network->deliver(network->context, envelope);
     packet_free(packet);
 }

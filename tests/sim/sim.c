@@ -83,6 +83,8 @@ void sim_after_event(Sim *sim)
 {
     cluster_after_event(sim->cluster);
     FOR_EACH_POINTER (Kernel, kernel, sim->kernels) {
+        if (!world_concerns(sim->world, kernel->mount->peer))
+            continue;
         if (sim->commons)
             commons_follow(kernel);
         kernel_after_event(kernel);
@@ -90,6 +92,7 @@ void sim_after_event(Sim *sim)
             (sim->commons || kernel == sim->kernel))
             begin_serving(sim, kernel);
     }
+    sim->world->actor = 0;
 }
 
 bool sim_step(Sim *sim, Nanos limit)

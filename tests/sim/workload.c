@@ -276,6 +276,7 @@ static void wake(void *context)
 {
     static const Span lock_wait = {100 * MICROSECOND, 200 * MILLISECOND};
     Program *program = context;
+    program->workload->world->actor = program->workload->kernel->mount->peer;
     if (program->workload->kernel->mount->frozen) {
         wake_after(program, lock_wait);
     } else if (program->syscall) {

@@ -49,6 +49,7 @@ void world_begin_event(World *world)
 {
     REQUIRE(++world->events_at_this_instant < MAX_EVENTS_AT_ONE_INSTANT,
             "time stands still: a deadline never moves on");
+    world->actor = 0;
     Nanos wall = WALL_AHEAD + world->clock.steady + (Nanos)++world->events;
     world->clock.wall = (Timestamp){wall / SECOND, (uint32_t)(wall % SECOND)};
     for (unsigned i = 0; i < world->own_clocks->len; i++)

@@ -23,7 +23,8 @@ typedef struct World {
     uint64_t timers_set;
     uint64_t events;
     uint64_t events_at_this_instant;
-    FILE *trace; // NULL for none
+    unsigned actor; // the one peer that this event concerns, if it says so; else 0
+    FILE *trace;    // NULL for none
 } World;
 
 typedef struct Timer {
@@ -46,6 +47,12 @@ void world_free(World *world);
 bool world_step(World *world, Nanos limit);
 // Marks an event that comes from outside the queue. No steady time passes.
 void world_begin_event(World *world);
+
+// Whether the peer's state may have changed in this event.
+static inline bool world_concerns(const World *world, unsigned peer)
+{
+    return world->actor == 0 || world->actor == peer;
+}
 
 // It is kept in step until it is removed.
 void world_add_clock(World *world, OwnClock *clock);
