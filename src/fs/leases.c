@@ -168,13 +168,23 @@ int need_exclusive(Fs *fs, Call *call, LeaseKey key)
     return has_exclusive(fs, key) ? 0 : ask_for(fs, call, lease_make(fs, key), true);
 }
 
+static bool goes_first(const Fs *fs, uint64_t age, const Note *ask, uint64_t asker)
+{
+    return age < ask->age || (age == ask->age && fs->config.token < asker);
+}
+
+// An ask may be exclusive for one call and as old as another, and the others give way to it as
+// such.
 bool leases_are_in_use(const Fs *fs, const Note *ask, uint64_t asker)
 {
+    const Lease *lease = lease_find(fs, ask->key);
+    const Ask *own = lease && ask->key != LEASE_OF_ALL ? lease->ask : NULL;
+    if (own && (own->exclusive || ask->exclusive) && goes_first(fs, own->age, ask, asker))
+        return true;
     for (const GList *link = fs->calls.head; link; link = link->next) {
         const Call *call = link->data;
         const GArray *uses = call->progress.uses;
-        bool is_older = call->progress.age < ask->age ||
-                        (call->progress.age == ask->age && fs->config.token < asker);
+        bool is_older = goes_first(fs, call->progress.age, ask, asker);
         for (unsigned i = 0; uses && is_older && !call->changed && i < uses->len; i++) {
             Use use = g_array_index(uses, Use, i);
             if (use.key == ask->key && (use.exclusive || ask->exclusive))
