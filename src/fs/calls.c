@@ -66,7 +66,7 @@ static void finish(Fs *fs, Call *call, int error)
     Inode *inode = cache_find(&fs->cache, progress.referenced ? progress.referenced : call->id);
     if (inode) {
         call->attributes = inode->attributes;
-        call->is_outdated = inode->is_outdated;
+        call->is_outdated = inode->is_outdated || fs->sharing.has_lapsed;
     }
     if (inode && !error && (call->type == CALL_OPEN || call->opens)) {
         inode->opens++;
