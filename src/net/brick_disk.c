@@ -53,7 +53,8 @@ BrickDisk *brick_disk_open(const char *path, int lock, GError **error)
                         .lock = lock,
                         .image.blocks = g_array_new(FALSE, FALSE, sizeof(JournalBlock))};
     disk->journal = journal_open(path, &disk->image, error);
-    disk->store = disk->journal ? store_open(path, journal_claims(disk->journal), &disk->image, error) : NULL;
+    disk->store =
+        disk->journal ? store_open(path, journal_claims(disk->journal), &disk->image, error) : NULL;
     if (disk->store)
         journal_check_against_store(disk->journal, &disk->image);
     else

@@ -138,7 +138,7 @@ static Worker *start_lane(HostedBrick *hosted, const char *kind, BrickNumber num
                            .done = finish_job,
                            .discard = (GDestroyNotify)job_free,
                            .context = hosted,
-.may_wait = is_plain_append,
+                           .may_wait = is_plain_append,
                            .niceness = niceness};
     return worker_new(hosted->reactor->loop, &config);
 }

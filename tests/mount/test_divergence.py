@@ -9,7 +9,7 @@ import pytest
 from harness import tree
 from harness.child import Child
 from harness.load import make_tree
-from harness.remote import stopped, verify_once_healed, wait_for_all_links
+from harness.remote import SHORT_LEASE, stopped, verify_once_healed, wait_for_all_links
 from harness.support import MIB, NOBODY, fsync_path, noise, wait_until
 
 # With this much to fetch, a brick copies what has changed, and does not replay a journal.
@@ -26,7 +26,8 @@ def away(brick):
 
 @pytest.mark.parametrize("first_away", [0, 1])
 def test_a_change_that_one_brick_alone_got_is_on_all_or_on_none(new_remote_volume, first_away):
-    volume = wait_for_all_links(new_remote_volume("confirms=1,multi-write=1,map=234").mount())
+    volume = new_remote_volume(f"confirms=1,multi-write=1,map=234,{SHORT_LEASE}")
+    wait_for_all_links(volume.mount())
     (volume.path / "file").write_text("old")
     volume.sync()
     holder, *others = volume.bricks

@@ -12,7 +12,7 @@ import pytest
 from harness import tree
 from harness.child import Child, shared_number
 from harness.history import Load
-from harness.remote import RemoteBrick
+from harness.remote import SHORT_LEASE, RemoteBrick
 from harness.support import KIB, MIB, fsync_path, noise, opened, wait_until
 
 CUTS_PER_TEST = 20
@@ -24,7 +24,7 @@ def volume(request, new_remote_volume, new_brick, bricks_on_disks):
     bricks = bricks_on_disks([512 * MIB] * 3)
     if request.param == "daemons":
         bricks = [new_brick(disk=brick.disk).start() for brick in bricks]
-    return new_remote_volume(bricks=bricks)
+    return new_remote_volume(SHORT_LEASE, bricks)
 
 
 def served(volume):

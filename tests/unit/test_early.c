@@ -53,7 +53,9 @@ static void append_write(ObjectId id, uint64_t offset, char letter)
     g_autofree char *text = g_strnfill(PIECE_BYTES, letter);
     bool fresh = offset >= size;
     size = MAX(size, offset + PIECE_BYTES);
-    append((Record){RECORD_WRITE, id, {(uint8_t *)text, PIECE_BYTES},
+    append((Record){RECORD_WRITE,
+                    id,
+                    {(uint8_t *)text, PIECE_BYTES},
                     .write = {.offset = offset, .size = size, .fresh = fresh}});
 }
 

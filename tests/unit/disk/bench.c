@@ -342,7 +342,8 @@ void do_write(Bench *bench, Object *file, uint64_t offset, Bytes data)
     memcpy(file->data->data + offset, data.data, data.size);
     mark_pages(file, (Range){offset, data.size}, true);
     attributes->mtime = attributes->ctime = tick(bench);
-    WriteRecord write = {offset, attributes->size, attributes->allocated, attributes->mtime, false, false};
+    WriteRecord write = {offset, attributes->size, attributes->allocated, attributes->mtime, false,
+                         false};
     emit(bench, (Record){.type = RECORD_WRITE, .id = attributes->id, .data = data, .write = write},
          true);
 }
