@@ -29,6 +29,18 @@ void commit_buffer_keep(CommitBuffer *buffer, Block *block)
     buffer->open = (Cost){0};
 }
 
+uint64_t commit_buffer_bytes_after(const CommitBuffer *buffer, BlockNumber block)
+{
+    uint64_t bytes = buffer->open.memory_bytes;
+    for (const GList *link = buffer->blocks.tail; link; link = link->prev) {
+        const Kept *kept = link->data;
+        if (kept->block->serial <= block)
+            break;
+        bytes += kept->cost.memory_bytes;
+    }
+    return bytes;
+}
+
 void commit_buffer_release(CommitBuffer *buffer, BlockNumber through)
 {
     for (Kept *kept;

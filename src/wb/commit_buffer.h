@@ -22,4 +22,5 @@ void commit_buffer_clear(CommitBuffer *buffer);
 void commit_buffer_charge(CommitBuffer *buffer, Cost cost);
 // Takes the reference.
 void commit_buffer_keep(CommitBuffer *buffer, Block *block);
+uint64_t commit_buffer_bytes_after(const CommitBuffer *buffer, BlockNumber block);
 void commit_buffer_release(CommitBuffer *buffer, BlockNumber through);

@@ -16,6 +16,11 @@
 #define IDLE_DELAY (50 * MILLISECOND)
 // Bricks apply only what is committed, so small commits let them work beside the writer.
 #define COMMIT_BYTES (8 * MIB)
+// An fsync waits for all earlier writes. So for a while after one has had a writer beside it, large
+// writes are held once this much is uncommitted.
+#define LEASH_BYTES (4 * MIB)
+#define LEASH_TIME (2 * SECOND)
+#define LARGE_WRITE_BYTES (64 * KIB)
 // What a call costs in memory beside its records, and at most what a small call's records take.
 #define CALL_OVERHEAD_BYTES 256
 #define SMALL_CALL_BYTES 1536
@@ -39,6 +44,7 @@ struct Writeback {
     BlockNumber commit_through; // as last asked for
     Nanos commit_asked_at;
     bool gathers;
+    Nanos leashed_until;
     BlockNumber drain_through;
     Nanos flush_due;
     Nanos idle_due;
@@ -131,9 +137,17 @@ void wb_drain(Writeback *wb)
     apply(wb);
 }
 
+static bool is_at_end_of_leash(const Writeback *wb, size_t data_bytes)
+{
+    return data_bytes >= LARGE_WRITE_BYTES && wb->clock->steady < wb->leashed_until &&
+           commit_buffer_bytes_after(&wb->buffer, wb->feed.positions.committed) >= LEASH_BYTES;
+}
+
 bool wb_make_room(Writeback *wb, size_t data_bytes)
 {
     if (replica_is_pausing(wb->replica) || wb->feed.has_lost_blocks)
+        return false;
+    if (is_at_end_of_leash(wb, data_bytes))
         return false;
     uint64_t buffered = wb->buffer.total.memory_bytes;
     if (buffered == 0 || buffered + data_bytes + SMALL_CALL_BYTES <= wb->buffer_limit)
@@ -180,7 +194,8 @@ BlockNumber wb_submit(Writeback *wb, const Submission *submission)
     else if (waiter)
         held = !window_add(&wb->window, block, charge, waiter);
 
-    if (wb->bytes_since_commit >= MIN(wb->buffer_limit / 2, COMMIT_BYTES))
+    uint64_t commit_bytes = now < wb->leashed_until ? LEASH_BYTES / 2 : COMMIT_BYTES;
+    if (wb->bytes_since_commit >= MIN(wb->buffer_limit / 2, commit_bytes))
         commit(wb);
     else if (held || !takes_more || !wb->config.flush_behind)
         flush(wb);
@@ -221,6 +236,9 @@ static void follow_positions(Writeback *wb)
         // The sync that lets bricks apply commits yet more, which must not set off another.
         bool can_wait =
             wb->seen.committed >= wb->commit_through || wb->waiters[STAGE_COMMITTED].length > 0;
+        const Waiter *syncer = g_queue_peek_head(&wb->waiters[STAGE_COMMITTED]);
+        if (syncer && syncer->block <= positions.committed && syncer->block < wb_last_block(wb))
+            wb->leashed_until = wb->clock->steady + LEASH_TIME;
         bool is_drained = wb->drain_through <= positions.released;
         wb->apply_due = wb->clock->steady + (can_wait && is_drained ? IDLE_DELAY : 0);
     }

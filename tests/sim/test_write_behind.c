@@ -198,6 +198,37 @@ START_TEST(flush_waits_for_the_confirmation_of_its_own_file)
 }
 END_TEST
 
+static uint64_t mebibytes_answered_without_a_commit(ObjectId file)
+{
+    scene_freeze_disks(LANES_BOTH);
+    uint64_t answered = 0;
+    for (; answered < 12; answered++) {
+        const Syscall *write = scene_write(file, answered * MIB, MIB, 0);
+        sim_run_for(sim, 10 * MILLISECOND);
+        if (write->live)
+            break;
+    }
+    scene_freeze_disks(LANES_NONE);
+    scene_settle();
+    return answered;
+}
+
+START_TEST(a_bulk_writer_stays_close_while_another_program_syncs)
+{
+    scene_begin(scene_config());
+    ObjectId file = scene_settled_file("a");
+    scene_write(file, 0, 1, 0);
+    Syscall *fsync = scene_fsync();
+    scene_write(file, 0, MIB, 0);
+    sim_await(sim, fsync);
+    ck_assert_uint_le(mebibytes_answered_without_a_commit(file), 4);
+    sim_run_for(sim, 3 * SECOND);
+    scene_write(file, 0, 1, 0);
+    sim_await(sim, scene_fsync());
+    ck_assert_uint_eq(mebibytes_answered_without_a_commit(file), 12);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
@@ -212,4 +243,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, neighbouring_writes_merge);
     tcase_add_test(tests, a_call_that_spans_blocks_shares_them_with_no_other);
     tcase_add_test(tests, flush_waits_for_the_confirmation_of_its_own_file);
+    tcase_add_test(tests, a_bulk_writer_stays_close_while_another_program_syncs);
 }
