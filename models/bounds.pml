@@ -21,8 +21,6 @@
 //   CHANGE    the mount may seal its own stream, to change the members
 //   DOUBT     once, a brick is put back from an old copy, and knows it
 
-// The environment variable WEAKNESS breaks one rule, so that one build serves many runs. Each is
-// explained where it is used.
 #define WEAKNESSES(X) \
     X(commit_from_memory) X(fence_in_memory) X(write_past_fence) X(apply_on_accept) \
     X(accepted_end_ignored) X(alone_before_mark) X(mark_before_caught_up) \
@@ -30,15 +28,7 @@
     X(accepted_change_ignored) X(clean_end_after_proposal) X(doubted_votes) \
     X(vouch_without_witnesses) X(vouch_before_caught_up) X(vouch_without_turn) \
     X(one_fence_round) X(doubt_not_in_accepted) X(doubted_opens_at_once) X(owner_in_memory)
-#define WEAK(rule) weak_##rule
-#define DECLARE(rule) bool WEAK(rule);
-#define READ(rule) now.WEAK(rule) = getenv("WEAKNESS") && !strcmp(getenv("WEAKNESS"), #rule);
-WEAKNESSES(DECLARE)
-
-#define BIT(b) (1 << (b))
-#define HAS(set, b) (((set) & BIT(b)) != 0)
-#define SIZE(set) (HAS(set, 0) + HAS(set, 1) + HAS(set, 2) + HAS(set, 3))
-#define MAX(a, b) ((a) > (b) -> (a) : (b))
+#include "common.pml"
 
 // The last block of the gapless run in a set.
 #define RUN(blocks) (HAS(blocks, 0) + ((blocks) == 3))
