@@ -140,6 +140,8 @@ void brick_receive(Brick *brick, PeerId from, const Message *message)
     bool needs_no_store = message->type == MESSAGE_RENEW || message->type == MESSAGE_NOTE;
     if (brick->phase == BRICK_SERVING || (brick->phase == BRICK_REPLAYING && needs_no_store))
         serve(brick, from, message);
+    else if (brick->phase == BRICK_REPLAYING && message->type == MESSAGE_QUERY)
+        turn_query_away(brick, from, message);
     else if (brick->phase == BRICK_FAILED && from_mount && !message->relay)
         send_failure(brick, from);
     advance(brick);

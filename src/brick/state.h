@@ -299,6 +299,8 @@ void on_applied(Brick *brick, const Job *job);
 void on_checkpointed(Brick *brick, const Job *job);
 
 // supplying.c
+// Its mount then asks another brick at once.
+void turn_query_away(Brick *brick, PeerId from, const Message *request);
 void on_query(Brick *brick, PeerId from, const Message *request);
 // Finds the block that a MESSAGE_FETCH or MESSAGE_PULL asks for, and replies.
 void look_up_block(Brick *brick, PeerId from, const Message *request);

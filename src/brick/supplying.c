@@ -33,12 +33,17 @@ static void send_answer(Brick *brick, PeerId to, const Message *request, int err
                          .payload = answer});
 }
 
+void turn_query_away(Brick *brick, PeerId from, const Message *request)
+{
+    send_answer(brick, from, request, EAGAIN, NULL);
+}
+
 void on_query(Brick *brick, PeerId from, const Message *request)
 {
     if (!stream_is_live(brick, request->stream))
         refuse(brick, from, request);
     else if (is_healing(brick) || brick->holding.applied < request->question.needs)
-        send_answer(brick, from, request, EAGAIN, NULL);
+        turn_query_away(brick, from, request);
     else
         submit_read(brick, from, request, (Job){.type = JOB_QUERY});
 }
