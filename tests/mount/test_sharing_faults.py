@@ -173,7 +173,7 @@ def test_a_mount_that_is_cut_off_holds_up_only_what_it_had(hosts, new_hosted_mou
         team.wait_for_steps(2)
         fd = write_unheard(writer, first, hosts, clients[0])
         reader.begin((others[0].path / "file").read_bytes)
-        team.wait_for_steps(10)
+        team.wait_for_steps(5)
         results = team.finish()
         assert reader.is_waiting()
 

@@ -58,8 +58,8 @@ def verify_all(mounts):
     return first
 
 
-class Ending(contextlib.AbstractContextManager):
-    """For a Child that must be gone before its mount is unmounted."""
+class Worker(Child, contextlib.AbstractContextManager):
+    """It is gone when its block ends, so that its mount can be unmounted."""
 
     def __exit__(self, *_):
         if self.running():
@@ -67,7 +67,7 @@ class Ending(contextlib.AbstractContextManager):
         self.wait()
 
 
-class Agent(Child, Ending):
+class Agent(Worker):
     """Makes the calls that it is given, and keeps their descriptors and locks.
 
     The test cannot keep them: its children would inherit them, and hang closing them on a mount
@@ -104,10 +104,6 @@ class Agent(Child, Ending):
     def call(self, function, *arguments, **options):
         self.begin(function, *arguments, **options)
         return self.finish()
-
-
-class Worker(Child, Ending):
-    pass
 
 
 class Team(contextlib.ExitStack):
