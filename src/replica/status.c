@@ -14,8 +14,8 @@ static MemberState shown_state(const Replica *replica, BrickNumber brick)
     if (is_stuck(replica, member))
         return MEMBER_STALLED;
     // Without the turn, the mount hears of positions sooner from the other mounts than from bricks.
-    bool is_current =
-        !replica->turn.is_held || member->progress.applied >= replica->positions.released;
+    BlockNumber due = replica->turn.is_held ? replica->positions.released : replica->turn.last.last;
+    bool is_current = member->progress.applied >= due;
     return serves && is_current ? MEMBER_IN_SERVICE : MEMBER_CATCHING_UP;
 }
 
