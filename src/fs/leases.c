@@ -120,6 +120,11 @@ int need_standing(Fs *fs, Call *call)
     return wait_for_lease(fs, call);
 }
 
+int need_stream(Fs *fs, Call *call)
+{
+    return replica_state(fs->replica) == REPLICA_OPEN ? 0 : wait_for_lease(fs, call);
+}
+
 static void note_use(Fs *fs, Call *call, Use use)
 {
     CallProgress *progress = &call->progress;

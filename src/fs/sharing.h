@@ -80,6 +80,8 @@ void drop_from_kernel(Fs *fs, ObjectId id, uint32_t mode);
 // leases.c
 // WAIT unless the mount may answer at all.
 int need_standing(Fs *fs, Call *call);
+// WAIT while the mount is between streams.
+int need_stream(Fs *fs, Call *call);
 int need_shared(Fs *fs, Call *call, LeaseKey key);
 int need_exclusive(Fs *fs, Call *call, LeaseKey key);
 bool has_exclusive(const Fs *fs, LeaseKey key);

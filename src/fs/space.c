@@ -41,6 +41,8 @@ int need_space(Fs *fs, Call *call, uint64_t bytes, uint64_t inodes)
     if (bytes == 0 && inodes == 0)
         return 0;
     Space space = fs_space(fs);
+    if (space.total_bytes == 0)
+        TRY(need_stream(fs, call));
     TRY(need_share_of_space(fs, call, bytes, space));
     if (bytes <= space.free_bytes && (space.total_inodes == 0 || inodes <= space.free_inodes))
         return 0;
