@@ -111,6 +111,8 @@ HostId cluster_recruit(Mount *mount);
 void cluster_cut_link(Cluster *cluster, BrickNumber brick, BrickNumber other, bool cut);
 // Cuts the mount's links to these bricks, and mends the rest.
 void cluster_cut_off_mount(Mount *mount, BrickSet bricks);
+// The mount has closed the links that are cut, and the bricks have seen that.
+void cluster_hang_up_cut_links(Mount *mount);
 // These two are of all the brick's links.
 void cluster_shape_links(Cluster *cluster, BrickNumber brick, LinkShape shape);
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut);

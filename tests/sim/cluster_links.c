@@ -195,6 +195,17 @@ void cluster_cut_off_mount(Mount *mount, BrickSet bricks)
     mount->cut_from = bricks;
 }
 
+void cluster_hang_up_cut_links(Mount *mount)
+{
+    TRACE(mount->cluster->world, "mount %u hangs up", mount->peer);
+    fs_links_changed(mount->fs);
+    FOR_EACH_BRICK (brick, mount->cut_from) {
+        Host *host = &mount->cluster->hosts[brick - 1];
+        if (host->brick)
+            brick_note_hang_up(host->brick, mount->peer);
+    }
+}
+
 void cluster_isolate_brick(Cluster *cluster, BrickNumber brick, bool cut)
 {
     cluster_cut_link(cluster, brick, EVERY_MOUNT, cut);

@@ -152,6 +152,9 @@ bool commons_excuses(Syscall *syscall, int error)
         tally(TALLY_STALE);
         return true;
     }
+    if ((error == EOPNOTSUPP || error == EINVAL) &&
+        !volume_find(kernel->history->volume, asked->id))
+        return true; // its arguments may be looked at first
     if (error == EAGAIN && asked->type == CALL_LOCK && !asked->waits && syscall->was_blocked) {
         refuse_lock(syscall);
         return true;

@@ -42,9 +42,10 @@ Habits random_habits(World *world, const WbConfig *config)
 // Mounts meet only on the objects that they have each looked up.
 Habits random_shared_habits(World *world, const WbConfig *config)
 {
-    static const unsigned opens[] = {0, 4, 20};
+    static const unsigned opens[] = {0, 6, 30};
     Habits habits = random_habits(world, config);
     habits.largest_write = MIN(habits.largest_write, MOST_WRITE_BYTES / 4);
+    habits.names = (unsigned)random_scale(world, 2, 40);
     habits.weights[CALL_LOOKUP] += 15;
     habits.weights[CALL_OPEN] = RANDOM_ITEM(world, opens);
     return habits;

@@ -53,19 +53,48 @@ static bool record_message(G_GNUC_UNUSED void *context, Envelope envelope)
     return !test_filter || test_filter(NULL, envelope);
 }
 
-void scene_begin(ClusterConfig config)
+static World *new_world(void)
 {
-    sim = sim_new(world_new(1, g_getenv("MWFS_SIM_TRACE") ? stderr : NULL), &config);
+    return world_new(1, g_getenv("MWFS_SIM_TRACE") ? stderr : NULL);
+}
+
+static void begin_with_mounts(unsigned mounts)
+{
     sent = g_ptr_array_new_with_free_func(sent_free);
     test_filter = NULL;
     network_set_filter(sim->cluster->network, record_message, NULL);
-    sim_start_mount(sim, cluster_bricks(sim->cluster));
-    sim_await_serving(sim);
-    scene_settle();
+    while (sim->kernels->len < mounts) {
+        sim_start_mount(sim, cluster_bricks(sim->cluster));
+        sim_await_serving(sim);
+        scene_settle();
+    }
+}
+
+void scene_begin(ClusterConfig config)
+{
+    sim = sim_new(new_world(), &config);
+    begin_with_mounts(1);
+}
+
+void scene_begin_shared(ClusterConfig config, unsigned mounts)
+{
+    sim = sim_new_shared(new_world(), &config);
+    begin_with_mounts(mounts);
+}
+
+static void sync_every_mount(void)
+{
+    FOR_EACH_POINTER (Kernel, kernel, sim->kernels) {
+        sim->kernel = kernel;
+        if (kernel_is_serving(kernel))
+            sim_call(sim, (Call){CALL_SYNC, .id = ROOT_ID});
+    }
 }
 
 void scene_end(void)
 {
+    if (sim->commons)
+        sync_every_mount();
     if (kernel_is_serving(sim->kernel) && sim->kernel->excused_error == 0)
         sim_check_stores(sim);
     g_clear_pointer(&sim, sim_free);

@@ -21,6 +21,8 @@ extern GPtrArray *sent; // of Sent, since the last scene_settle
 ClusterConfig scene_config(void);
 // Mounts a new volume and settles it.
 void scene_begin(ClusterConfig config);
+// The same with several mounts, which are then in `sim->kernels`. The last is `sim->kernel`.
+void scene_begin_shared(ClusterConfig config, unsigned mounts);
 // Checks the bricks against the model, and frees all. A fixture's teardown.
 void scene_end(void);
 

@@ -7,9 +7,12 @@
 #include "sim.h"
 #include "workload.h"
 
+#include <sys/stat.h>
+
 #define MOST_AT_ONCE 4
-#define MOST_TURNS 8
-#define MOST_CALLS 60
+#define MOST_TURNS 5
+#define MOST_EVENTS 2000
+#define MOST_CALLS 50
 
 typedef enum Weather {
     WEATHER_CALM,   // mounts join, unmount and are killed; nothing else goes wrong
@@ -110,8 +113,23 @@ static void work_a_while(Story *story)
         if (seat->kernel && random_chance(world, 75))
             seat->calls_owed = (unsigned)random_between(world, 1, MOST_CALLS);
     }
-    uint64_t last =
-        random_chance(world, 30) ? UINT64_MAX : world->events + random_between(world, 0, 2000);
+    uint64_t last = random_chance(world, 30) ? UINT64_MAX
+                                             : world->events + random_scale(world, 50, MOST_EVENTS);
+    SIM_RUN_UNTIL(story->sim, !tend_all(story) || world->events >= last);
+}
+
+// Trouble does most harm just after a change.
+static void await_change(Story *story, const Seat *seat)
+{
+    World *world = story->world;
+    const History *history = seat->kernel ? seat->kernel->history : NULL;
+    if (!history)
+        return;
+    unsigned changes = history->changes->len;
+    uint64_t last = world->events + MOST_EVENTS;
+    SIM_RUN_UNTIL(story->sim,
+                  !tend_all(story) || history->changes->len > changes || world->events >= last);
+    last = world->events + random_scale(world, 0, 100);
     SIM_RUN_UNTIL(story->sim, !tend_all(story) || world->events >= last);
 }
 
@@ -148,6 +166,8 @@ static void cut_off(Story *story, Seat *seat)
         bricks &= g_rand_int(story->world->random);
     begin_trouble(story, seat);
     SIM_ACT(story->sim, cluster_cut_off_mount(seat->kernel->mount, bricks));
+    if (!seat->kernel->mount->frozen && random_chance(story->world, 30))
+        SIM_ACT(story->sim, cluster_hang_up_cut_links(seat->kernel->mount));
 }
 
 static void take_turn(Story *story)
@@ -167,6 +187,7 @@ static void take_turn(Story *story)
     }
     work_a_while(story);
     Seat *seat = &story->seats[random_between(world, 0, story->seat_count - 1)];
+    await_change(story, seat);
     uint64_t fate = random_between(world, 0, G_N_ELEMENTS(fates) - 1);
     if (seat->kernel && !seat->kernel->is_suspect && story->weather >= fates[fate].least)
         fates[fate].befall(story, seat);
@@ -180,6 +201,8 @@ static void make_volume(Story *story)
         join(story, &story->seats[1]);
     finish_work(story);
     story->sim->kernel = story->seats[0].kernel;
+    if (random_chance(story->world, 70))
+        sim_call(story->sim, (Call){CALL_MAKE, .id = ROOT_ID, .name = "n1", .make.mode = S_IFREG});
     sim_call(story->sim, (Call){CALL_FSYNC, .id = ROOT_ID});
 }
 
@@ -277,6 +300,7 @@ void shared_story_run(uint32_t seed, FILE *trace)
     static const Weather weathers[] = {
         WEATHER_CALM,  WEATHER_CALM,   WEATHER_STUCK,  WEATHER_ROUGH,  WEATHER_ROUGH,
         WEATHER_ROUGH, WEATHER_STORMY, WEATHER_STORMY, WEATHER_STORMY, WEATHER_STORMY};
+    static const unsigned seat_counts[] = {2, 2, 3, 3, MOST_AT_ONCE};
     World *world = world_new(seed, trace);
     ClusterConfig config = random_shared_config(world);
     Story story = {
@@ -285,7 +309,7 @@ void shared_story_run(uint32_t seed, FILE *trace)
         .workloads = g_ptr_array_new_with_free_func((GDestroyNotify)workload_free),
     };
     story.weather = RANDOM_ITEM(world, weathers);
-    story.seat_count = (unsigned)random_between(world, 2, MOST_AT_ONCE);
+    story.seat_count = RANDOM_ITEM(world, seat_counts);
     TRACE(world, "%u mounts at once, in weather %u", story.seat_count, story.weather);
     make_volume(&story);
     go_through_weather(&story);

@@ -1,0 +1,125 @@
+// Several mounts. Their kernels check each result against one model.
+#include "check_main.h"
+#include "commons.h"
+#include "scene.h"
+
+#include <errno.h>
+
+#define ALL_THREE 0x7
+
+static Kernel *use_mount(unsigned index)
+{
+    return sim->kernel = sim->kernels->pdata[index];
+}
+
+// Each mount has a reference to it.
+static ObjectId begin_with_file(unsigned mounts)
+{
+    scene_begin_shared(scene_config(), mounts);
+    ObjectId file = scene_settled_file("a");
+    for (unsigned i = 0; i < mounts; i++) {
+        use_mount(i);
+        scene_lookup("a");
+    }
+    return file;
+}
+
+static Syscall *submit_through(OpenFile *file, Call call)
+{
+    Syscall *syscall = kernel_prepare(sim->kernel, &call);
+    syscall->file = file;
+    SIM_ACT(sim, kernel_submit(syscall));
+    return syscall;
+}
+
+START_TEST(old_reads_and_young_writes_do_not_cancel_each_others_asks)
+{
+    ObjectId file = begin_with_file(3);
+    sim_await(sim, scene_write(file, 0, 100, 0));
+    Syscall *calls[4];
+    for (unsigned i = 0; i < G_N_ELEMENTS(calls); i++) {
+        use_mount(i % 2);
+        calls[i] = i < 2 ? sim_submit(sim, (Call){CALL_READ, .id = file, .range = {0, 100}})
+                         : scene_write(file, 0, 100, 0);
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(calls); i++)
+        SIM_RUN_UNTIL(sim, !calls[i]->live || sent->len > 1000);
+    ck_assert_uint_le(sent->len, 1000);
+}
+END_TEST
+
+START_TEST(a_late_answer_of_a_dropped_mount_is_outdated)
+{
+    ClusterConfig config = scene_config();
+    config.wb.window_bytes = 0;
+    scene_begin_shared(config, 2);
+    sim->commons->may_drop = true;
+    ObjectId file = scene_settled_file("a");
+    Mount *frozen = sim->kernel->mount;
+    Syscall *held = sim_submit(sim, (Call){CALL_SETATTR, .id = file, .change.fields = CHANGE_MODE});
+    SIM_RUN_UNTIL(sim, mount_sent(MESSAGE_BLOCK, 0));
+    SIM_ACT(sim, cluster_freeze_mount(frozen, true));
+
+    use_mount(0);
+    sim_await(sim, scene_write(scene_lookup("a"), 0, 100, 0));
+    SIM_ACT(sim, cluster_freeze_mount(frozen, false));
+    ck_assert_int_eq(sim_await(sim, held)->error, 0);
+}
+END_TEST
+
+static bool stop_every_seal(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.message->type != MESSAGE_ACCEPT;
+}
+
+START_TEST(a_write_waits_for_a_mount_that_is_between_streams_with_no_brick)
+{
+    scene_begin_shared(scene_config(), 1);
+    ObjectId file = scene_settled_file("a");
+    Mount *mount = sim->kernel->mount;
+    scene_filter(stop_every_seal);
+    sim_start_mount(sim, ALL_THREE);
+    sim_run_for(sim, SECOND);
+    SIM_ACT(sim, cluster_cut_off_mount(mount, ALL_THREE));
+
+    use_mount(0);
+    Syscall *write = scene_write(file, 0, 100, 0);
+    scene_filter(NULL);
+    SIM_ACT(sim, cluster_cut_off_mount(mount, 0));
+    ck_assert_int_eq(sim_await(sim, write)->error, 0);
+}
+END_TEST
+
+START_TEST(a_dropped_mount_loses_its_lock_and_fails_that_file)
+{
+    ObjectId id = begin_with_file(2);
+    sim->commons->may_drop = true;
+    OpenFile *files[2];
+    Syscall *locks[2];
+    for (unsigned i = 0; i < 2; i++) {
+        use_mount(i);
+        files[i] = sim_call(sim, (Call){CALL_OPEN, .id = id})->opened;
+        Lock lock = {LOCK_EXCLUSIVE, .last = INT64_MAX, .owner = files[i]->first_owner};
+        locks[i] =
+            submit_through(files[i], (Call){CALL_LOCK, .id = id, .waits = true, .lock = lock});
+        sim_run_for(sim, SECOND);
+    }
+    ck_assert(!locks[0]->live && locks[1]->live);
+
+    Mount *holder = use_mount(0)->mount;
+    SIM_ACT(sim, cluster_cut_off_mount(holder, ALL_THREE));
+    ck_assert_int_eq(sim_await(sim, locks[1])->error, 0);
+    SIM_ACT(sim, cluster_cut_off_mount(holder, 0));
+    Syscall *read = submit_through(files[0], (Call){CALL_READ, .id = id, .range = {0, 1}});
+    ck_assert_int_eq(sim_await(sim, read)->error, EIO);
+}
+END_TEST
+
+void add_tests(TCase *tests)
+{
+    tcase_add_checked_fixture(tests, NULL, scene_end);
+    tcase_add_test(tests, old_reads_and_young_writes_do_not_cancel_each_others_asks);
+    tcase_add_test(tests, a_late_answer_of_a_dropped_mount_is_outdated);
+    tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
+    tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
+}
