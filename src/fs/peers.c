@@ -133,7 +133,14 @@ static void drop_all_from_kernel(Fs *fs)
 static void follow_own_lease(Fs *fs)
 {
     Sharing *sharing = &fs->sharing;
-    bool has_lapsed = fs->config.clock->steady >= fs_lease_ends(fs);
+    Nanos ends = fs_lease_ends(fs);
+    // Links that close cut the lease short, and the kernel has been given the longer one.
+    if (ends < sharing->lease_ends && fs->config.clock->steady < sharing->lease_ends) {
+        drop_from_kernel(fs, 0, 0);
+        drop_all_from_kernel(fs);
+    }
+    sharing->lease_ends = ends;
+    bool has_lapsed = fs->config.clock->steady >= ends;
     if (has_lapsed == sharing->has_lapsed)
         return;
     sharing->has_lapsed = has_lapsed;

@@ -59,6 +59,7 @@ typedef struct Sharing {
     GQueue recalls;
     GHashTable *dropping; // a set of the ids that the kernel has yet to drop
     GQueue waiting;       // of Waiter
+    Nanos lease_ends;     // as last seen
     bool has_lapsed;
     uint64_t free_bytes; // as another mount has seen it
     Nanos free_bytes_until;

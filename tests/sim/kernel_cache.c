@@ -44,12 +44,14 @@ static void finish_drop(void *context)
 {
     Kept *kept = context;
     KernelCache *cache = kept->cache;
+    // The kernel gets on with it while the mount is frozen.
+    if (!cache->is_stuck)
+        kept->dropping_until = 0;
     if (cache->is_stuck || cache->mount->frozen) {
         finish_drop_after(kept, retry_time);
         return;
     }
     TRACE(cache->world, "kernel %u has dropped 0x%" PRIx64, cache->mount->peer, kept->id);
-    kept->dropping_until = 0;
     fs_kernel_has_dropped(cache->mount->fs, kept->id);
 }
 

@@ -85,9 +85,10 @@ void scene_begin_shared(ClusterConfig config, unsigned mounts)
 static void sync_every_mount(void)
 {
     FOR_EACH_POINTER (Kernel, kernel, sim->kernels) {
-        sim->kernel = kernel;
-        if (kernel_is_serving(kernel))
+        if (kernel_is_serving(kernel)) {
+            sim->kernel = kernel;
             sim_call(sim, (Call){CALL_SYNC, .id = ROOT_ID});
+        }
     }
 }
 

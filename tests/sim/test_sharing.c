@@ -4,6 +4,7 @@
 #include "scene.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #define ALL_THREE 0x7
 
@@ -67,6 +68,20 @@ START_TEST(a_late_answer_of_a_dropped_mount_is_outdated)
 }
 END_TEST
 
+START_TEST(a_lease_that_is_cut_short_is_taken_back_from_the_kernel)
+{
+    begin_with_file(2);
+    sim->commons->may_drop = true;
+    Mount *frozen = sim->kernel->mount;
+    SIM_ACT(sim, cluster_cut_off_mount(frozen, ALL_THREE));
+    SIM_ACT(sim, cluster_hang_up_cut_links(frozen));
+    SIM_ACT(sim, cluster_freeze_mount(frozen, true));
+    use_mount(0);
+    scene_make("b", S_IFREG);
+    SIM_ACT(sim, kernel_kill(sim->kernels->pdata[1]));
+}
+END_TEST
+
 static bool stop_every_seal(G_GNUC_UNUSED void *context, Envelope envelope)
 {
     return envelope.message->type != MESSAGE_ACCEPT;
@@ -81,6 +96,7 @@ START_TEST(a_write_waits_for_a_mount_that_is_between_streams_with_no_brick)
     sim_start_mount(sim, ALL_THREE);
     sim_run_for(sim, SECOND);
     SIM_ACT(sim, cluster_cut_off_mount(mount, ALL_THREE));
+    sim_run_for(sim, MILLISECOND);
 
     use_mount(0);
     Syscall *write = scene_write(file, 0, 100, 0);
@@ -120,6 +136,7 @@ void add_tests(TCase *tests)
     tcase_add_checked_fixture(tests, NULL, scene_end);
     tcase_add_test(tests, old_reads_and_young_writes_do_not_cancel_each_others_asks);
     tcase_add_test(tests, a_late_answer_of_a_dropped_mount_is_outdated);
+    tcase_add_test(tests, a_lease_that_is_cut_short_is_taken_back_from_the_kernel);
     tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
 }
