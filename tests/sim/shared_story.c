@@ -17,8 +17,8 @@
 typedef enum Weather {
     WEATHER_CALM,   // mounts join, unmount and are killed; nothing else goes wrong
     WEATHER_STUCK,  // and the kernel of one never finishes a drop
-    WEATHER_ROUGH,  // mounts freeze and are cut off
-    WEATHER_STORMY, // and bricks, links and disks have their faults
+    WEATHER_ROUGH,  // mounts freeze and are cut off, and messages go astray
+    WEATHER_STORMY, // and bricks, their links and disks have their faults
 } Weather;
 
 // A place for one mount after another.
@@ -222,7 +222,7 @@ static void go_through_weather(Story *story)
     story->sim->commons->may_drop = story->weather >= WEATHER_ROUGH;
     if (story->weather == WEATHER_STUCK)
         set_stuck(story->seats[0].kernel, true);
-    if (is_stormy && random_chance(world, 50))
+    if (story->weather >= WEATHER_ROUGH && random_chance(world, 50))
         network_set_faults(cluster->network, random_link_faults(world));
     Faults *faults = is_stormy && random_chance(world, 85) ? faults_start(cluster) : NULL;
     Operator *admin = is_stormy && random_chance(world, 40) ? operator_start(cluster) : NULL;
