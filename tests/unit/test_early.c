@@ -211,6 +211,27 @@ START_TEST(a_late_copy_of_a_block_does_not_undo_an_overwrite)
 }
 END_TEST
 
+START_TEST(with_too_many_claims_the_journal_keeps_whole_blocks)
+{
+    uint64_t bulk_size = size;
+    for (ObjectId id = UNBORN; id < UNBORN + MAX_CLAIMS; id++) {
+        append_attributes(id, S_IFREG | 0644);
+        size = 0;
+        append_write(id, START_OFFSET, 'x');
+    }
+    size = bulk_size;
+    append_write(BULK, size, 'c');
+    commit();
+    ck_assert_uint_eq(count_names(BRICK "/.mwfs/claims"), MAX_CLAIMS);
+    ck_assert_uint_eq(journal_reserved_bytes(journal) / PIECE_BYTES, 1);
+    recover();
+    assert_pieces("abc");
+
+    append_write(UNBORN + MAX_CLAIMS - 1, size, 'y');
+    ck_assert_uint_eq(count_names(BRICK "/.mwfs/claims"), 1);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, close_brick);
@@ -221,4 +242,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_crash_after_an_overwrite_can_be_replayed);
     tcase_add_loop_test(tests, what_lies_past_the_end_of_the_stream_goes, 0, 2);
     tcase_add_test(tests, a_late_copy_of_a_block_does_not_undo_an_overwrite);
+    tcase_add_test(tests, with_too_many_claims_the_journal_keeps_whole_blocks);
 }

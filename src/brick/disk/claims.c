@@ -134,6 +134,12 @@ bool claims_is_above_floor(Claims *claims, Position position)
     return !position_within(position, claims->floor);
 }
 
+bool claims_has_room_for(Claims *claims, ObjectId id)
+{
+    HOLD_CLAIMS(claims);
+    return find(claims, id) || g_hash_table_size(claims->by_id) < MAX_CLAIMS;
+}
+
 static bool save(const Claims *claims, ObjectId id)
 {
     g_auto(Descriptor) directory = open_or_make_directory(claims->private_directory, CLAIMS_NAME);

@@ -3,8 +3,8 @@
 // store's share.
 //
 // A claim is live until the store's floor reaches the last block with early data for the object.
-// While it is, the store may neither shorten the file nor remove it. After that the store tidies the
-// file, and drops the claim. A claim is on disk before any early data, so no crash leaves some
+// While it is, the store may neither shorten the file nor remove it. After that the store tidies
+// the file, and drops the claim. A claim is on disk before any early data, so no crash leaves some
 // that nobody knows of.
 //
 // A function that fails leaves the cause in errno.
@@ -12,6 +12,9 @@
 
 #include "brick/disk/files.h"
 #include "wire/attributes.h"
+
+// Each takes an inode that no mount counts, so they must fit well within a mount's reserve.
+#define MAX_CLAIMS 32
 
 typedef struct Claims Claims;
 
@@ -21,8 +24,8 @@ Claims *claims_ref(Claims *claims);
 void claims_unref(Claims *claims); // takes NULL
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Claims, claims_unref)
 
-// Each function is atomic by itself. To act on an answer, use HOLD_CLAIMS, which lasts to the end of
-// the scope. It takes NULL, and nests.
+// Each function is atomic by itself. To act on an answer, use HOLD_CLAIMS, which lasts to the end
+// of the scope. It takes NULL, and nests.
 typedef Claims ClaimsLock;
 ClaimsLock *claims_lock(Claims *claims);
 void claims_unlock(ClaimsLock *lock);
@@ -36,6 +39,8 @@ GArray *claims_list(Claims *claims);              // of ObjectId
 // The journal's side
 
 bool claims_is_above_floor(Claims *claims, Position position);
+// Whether the object has a claim, or there is room for one more.
+bool claims_has_room_for(Claims *claims, ObjectId id);
 // `*is_first` says that this process has not claimed the object before.
 bool claims_add(Claims *claims, ObjectId id, Position position, bool *is_first);
 // For what an earlier process has written. Does nothing if the object has no claim.

@@ -21,9 +21,13 @@ void early_writer_clear(EarlyWriter *writer)
     descriptor_cache_clear(&writer->unsynced);
 }
 
-// `*file` is -1 if something else is in the file's place, which is for the store to mend.
+// `*file` is -1 if there are too many claims, or if something else is in the file's place, which is
+// for the store to mend.
 static bool open_claimed(EarlyWriter *writer, ObjectId id, Position position, Descriptor *file)
 {
+    *file = -1;
+    if (!claims_has_room_for(writer->claims, id))
+        return true;
     bool is_first;
     if (!claims_add(writer->claims, id, position, &is_first))
         return false;
