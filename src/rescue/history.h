@@ -11,5 +11,7 @@ void history_free(History *history);
 
 // How far a store at `from` can be taken.
 Position history_reach(const History *history, Position from);
-// Takes a sound brick's store that far, durably, and brings all its files into line.
-bool history_replay(const History *history, const Survivor *survivor, GError **error);
+// Takes a sound brick's store that far, durably, and brings all its files into line. That may
+// change early data that its journal gives blocks from, so any replay but the first may stop short.
+bool history_replay(const History *history, const Survivor *survivor, Position *reached,
+                    GError **error);

@@ -226,7 +226,25 @@ static bool finish_store(Recovery *recovery, Step *step, GError **error)
     }
     database_close(g_steal_pointer(&survivor->index));
     return step->treatment == TREATMENT_REBUILD ||
-           history_replay(recovery->history, survivor, error);
+           history_replay(recovery->history, survivor, &step->position, error);
+}
+
+// Only the first replay is sure to go all the way. Any other that stops short heals from the
+// leader.
+static bool finish_stores(Recovery *recovery, GError **error)
+{
+    Step *leader = recovery->leader;
+    Position planned = leader->position;
+    if (!finish_store(recovery, leader, error))
+        return fail_at(leader->survivor, error);
+    if (!position_within(planned, leader->position))
+        return fail(error, EUCLEAN, "a block that brick %s needs has gone from the journals",
+                    leader->survivor->path);
+    FOR_EACH_STEP (step, recovery) {
+        if (step != leader && !finish_store(recovery, step, error))
+            return fail_at(step->survivor, error);
+    }
+    return true;
 }
 
 static Ledger ledger_for(const Recovery *recovery, const Step *step)
@@ -274,10 +292,8 @@ bool recovery_perform(Recovery *recovery, GError **error)
         if (!mark(step->survivor, error))
             return false;
     }
-    FOR_EACH_STEP (step, recovery) {
-        if (!finish_store(recovery, step, error))
-            return fail_at(step->survivor, error);
-    }
+    if (!finish_stores(recovery, error))
+        return false;
     FOR_EACH_STEP (step, recovery) {
         if (!start_anew(recovery, step, error))
             return fail_at(step->survivor, error);

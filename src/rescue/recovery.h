@@ -13,7 +13,7 @@ typedef enum Treatment {
 typedef struct Step {
     Survivor *survivor;
     Treatment treatment;
-    Position position; // that it will be at, as far as is known before a salvage
+    Position position; // that it will be at, as far as is known before a salvage or a replay
     Identity identity; // the new one
 } Step;
 
