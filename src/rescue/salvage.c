@@ -5,6 +5,7 @@
 // Nothing is removed, and the new index takes the place of the old only when it is whole.
 #include "rescue/salvage.h"
 
+#include "base/log.h"
 #include "brick/disk/conform.h"
 #include "brick/disk/index_file.h"
 #include "brick/disk/layout.h"
@@ -269,6 +270,29 @@ static bool walk_tree(Walk *walk, GError **error)
              put_directory(walk, &root, error) && list_pending(walk, error)));
 }
 
+// They are not cut. The journal may have lost the outline of such data, or the ledger that
+// committed it, so no length is sure to be right.
+static bool name_claimed_files(Walk *walk, GError **error)
+{
+    g_autoptr(Claims) claims = claims_open(walk->places.private_directory);
+    if (!claims)
+        return fail_errno(error, "cannot list the claims");
+    g_autoptr(GArray) ids = claims_list(claims);
+    for (unsigned i = 0; i < ids->len; i++) {
+        Attributes file;
+        if (!index_get_object(walk->places.index, g_array_index(ids, ObjectId, i), &file, NULL,
+                              error))
+            return false;
+        if (!file.id)
+            continue;
+        g_autofree char *path = index_path_of(walk->places.index, file.id);
+        log_warning("%s was being appended to, and may end in data that was never committed, or "
+                    "have zeros in place of some; check it",
+                    path);
+    }
+    return true;
+}
+
 static bool fill_index(Walk *walk, StreamId last_stream, GError **error)
 {
     Database *index = walk->places.index;
@@ -278,7 +302,8 @@ static bool fill_index(Walk *walk, StreamId last_stream, GError **error)
     walk->describer.position = walk->salvage->position = position;
     walk->describer.chunks.index = index;
     walk->next_id = position.stream << ID_COUNTER_BITS | 1;
-    return walk_tree(walk, error) && index_raise_highest(index, walk->next_id, error) &&
+    return walk_tree(walk, error) && name_claimed_files(walk, error) &&
+           index_raise_highest(index, walk->next_id, error) &&
            removals_restart(index, position, error) &&
            conform_add_chores(index, CHORE_STRAYS | (walk->describer.import ? 0 : CHORE_EVERYTHING),
                               error) &&
@@ -299,8 +324,8 @@ static bool make_index(const char *brick_path, const Import *import, Database *f
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(Pending));
     Walk walk = {
         .describer = {.former = former, .import = import},
-        .places = {brick_path, root, private_directory, .objects = objects_open(private_directory, NULL),
-                   .displaced = displaced},
+        .places = {brick_path, root, private_directory,
+                   .objects = objects_open(private_directory, NULL), .displaced = displaced},
         .salvage = salvage,
         .inodes = inodes,
         .superseded = superseded,

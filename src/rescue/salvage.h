@@ -13,7 +13,8 @@ typedef struct Salvage {
 } Salvage;
 
 // Replaces the index, at a stream after `last_stream`. The caller holds the lock, and then opens
-// the store and checkpoints it, which brings the files into line.
+// the store and checkpoints it, which brings the files into line. Each file that may have early
+// data is kept as it is, and named in a warning.
 //
 // `former` is the old index, or NULL. As far as it can be read it adds what the tree does not show:
 // xattrs, device nodes, set-id bits, owners and checksums. It is closed, whatever the outcome.

@@ -1,18 +1,22 @@
 """mwfsctl inspect and recover, which work on bricks with no mount."""
 
+import contextlib
 import errno
 import os
 import shutil
+import signal
 import stat
 
 import pytest
 
 from harness import damage, tree
-from harness.support import (KIB, assert_refused, fails_with, fsync_path, noise, read_uncached,
-                             run)
-from harness.volume import Programs
+from harness.remote import wait_for_all_links
+from harness.support import (KIB, MIB, assert_refused, fails_with, fsync_path, noise,
+                             read_uncached, run, wait_until)
+from harness.volume import DirectoryBrick, Programs
 
 REMEMBERED_STREAMS = 16
+EACH_BRICK_DIRECTLY = "multi-write=3"
 
 
 def mwfsctl(*arguments, check=False):
@@ -222,3 +226,48 @@ def test_inspect_names_a_file_that_has_left_the_plain_tree(volume):
     (volume.bricks[0].path / "sparse").unlink()
     result = mwfsctl("inspect", volume.bricks[0].path)
     assert result.returncode == 1 and "/sparse" in result.stdout
+
+
+def crash_with_early_data(volume):
+    """Only the first brick gets an append to dir/bulk, and then an overwrite, and commits neither.
+
+    Returns the bricks as directories, and what the file would have become.
+    """
+    start, appended, overwritten = noise(MIB), noise(64 * KIB, seed=1), b"overwritten"
+    first, *others = wait_for_all_links(volume.mount()).bricks
+    (volume.path / "dir").mkdir()
+    (volume.path / "dir/small").write_text("small")
+    fd = os.open(volume.path / "dir/bulk", os.O_WRONLY | os.O_CREAT)
+    os.write(fd, start)
+    volume.sync()
+    for brick in others:
+        brick.daemon.signal(signal.SIGSTOP)
+    os.write(fd, appended)
+    wait_until(lambda: (first.path / "dir/bulk").read_bytes() == start + appended, "early data")
+    os.pwrite(fd, overwritten, MIB)
+    wait_until(lambda: overwritten in damage.newest_segment(first).read_bytes(), "the overwrite")
+    volume.kill()
+    for brick in volume.bricks:
+        brick.kill()
+    with contextlib.suppress(OSError):
+        os.close(fd)
+    volume.clear_dead_mount()
+    return ([DirectoryBrick(brick.path) for brick in volume.bricks],
+            start + overwritten + appended[len(overwritten):])
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (1, 0, 2)], ids=str)
+def test_recover_outlasts_early_data_that_its_replay_overwrites(new_remote_volume, order):
+    volume = new_remote_volume(EACH_BRICK_DIRECTLY)
+    bricks, expected = crash_with_early_data(volume)
+    recover(volume, *(bricks[k] for k in order))
+    volume.mount().control("status", "--wait")
+    assert (volume.path / "dir/bulk").read_bytes() == expected
+    volume.verify()
+
+
+def test_salvage_names_the_files_that_may_have_early_data(new_remote_volume):
+    bricks, _ = crash_with_early_data(new_remote_volume(EACH_BRICK_DIRECTLY))
+    damage.remove_index(bricks[0])
+    warnings = mwfsctl("recover", "--force", bricks[0].path, check=True).stderr
+    assert "/dir/bulk" in warnings and "/dir/small" not in warnings
