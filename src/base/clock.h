@@ -10,6 +10,7 @@ typedef struct Timestamp {
 
 typedef struct Clock {
     Nanos steady;   // for time-outs
+    Nanos asleep;   // how long the machine has been suspended, which `steady` leaves out
     Timestamp wall; // for files' times, and nothing else
 } Clock;
 

@@ -34,7 +34,6 @@ typedef struct Inode {
     NamePlace seen_at; // a hint: where a brick last showed a name of it
     bool is_outdated;  // another mount has had it, so only its id and type are known
     bool is_destroyed;
-    bool owes_error; // to the next fsync that has no handle: changes have been lost
     uint32_t opens;
     uint64_t spoiled_through; // the handles up to this one fail
     Nanos kept_until;         // it counts as open until then

@@ -110,6 +110,7 @@ typedef struct CallProgress {
     bool awaited;
     uint8_t space_waits;
     bool has_tried_listing;
+    bool has_awaited_prefetch;
     bool has_root;
     uint64_t age;  // orders the calls of all mounts; 0 until it needs a lease
     GArray *uses;  // the leases that it has needed
@@ -150,7 +151,8 @@ struct Call {
     bool changed;      // the change is in the stream; with `error`, it may yet take effect or not
     bool mode_changed; // as a side effect
     Attributes attributes;
-    bool is_outdated; // another mount may have changed `attributes`, so they must not be cached
+    bool is_outdated;   // another mount may have changed `attributes`, so they must not be cached
+    bool tells_of_loss; // the error is for changes that were lost earlier
     Bytes output;
     GArray *entries; // of Entry; one that `is_outdated` has only its id and type right
     uint64_t found_offset;

@@ -10,11 +10,16 @@ static int work_wait(Fs *fs, Call *call)
     Inode *inode = cache_find(&fs->cache, call->id);
     if (call->progress.awaited)
         return 0;
-    call->progress.awaited = true;
-    if (inode && inode->owes_error && call->type != CALL_FLUSH && !call->handle) {
-        inode->owes_error = false;
-        return EIO;
+    // A mount grants an object only once its changes to it are committed.
+    if (call->type == CALL_FSYNC && fs_is_shared(fs)) {
+        TRY(need_standing(fs, call));
+        TRY(need_shared(fs, call, call->id));
+        g_clear_pointer(&call->progress.uses, g_array_unref);
     }
+    call->progress.awaited = true;
+    call->tells_of_loss = take_owed_error(fs, call);
+    if (call->tells_of_loss)
+        return EIO;
     BlockNumber block = wb_last_block(fs->wb);
     Stage stage = call->type == CALL_SYNC ? STAGE_RELEASED : STAGE_COMMITTED;
     if (call->type == CALL_FLUSH) {
@@ -119,8 +124,10 @@ static int check_and_work(Fs *fs, Call *call)
     if (shows_volume(call))
         TRY(need_standing(fs, call));
     const Inode *inode = call->handle ? cache_find(&fs->cache, call->id) : NULL;
-    if (inode && call->handle <= inode->spoiled_through)
+    if (inode && call->handle <= inode->spoiled_through) {
+        take_owed_error(fs, call);
         return EIO;
+    }
     if (kinds[call->type].changes) {
         TRY(need_exclusive(fs, call, call->id));
         if (call->other)
@@ -218,7 +225,8 @@ Nanos calls_deadline(const Fs *fs)
     if (!oldest || fs->config.replica.timeout == 0)
         return NEVER;
     Positions positions = wb_positions(fs->wb);
-    Nanos moved_at = MAX(positions.moved_at, oldest->progress.fetch ? positions.answered_at : 0);
+    bool reads = oldest->progress.fetch || oldest->progress.has_awaited_prefetch;
+    Nanos moved_at = MAX(positions.moved_at, reads ? positions.answered_at : 0);
     return MAX(oldest->progress.started, moved_at) + fs->config.replica.timeout;
 }
 

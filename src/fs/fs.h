@@ -12,10 +12,11 @@
 // How the core has the kernel's caches emptied, before another mount changes an object.
 typedef struct KernelCaches {
     // The kernel must drop the object's attributes, and its pages or the names in it; `mode` has
-    // its type. With id 0 the mount is no longer alone, or its lease is cut short, and whatever
-    // `drop` could not take back must have expired. Returns true if that is done. Otherwise
-    // fs_kernel_has_dropped follows, once no drop of that id is under way; that may not wait for
-    // any call to be answered. It may not use the filesystem. NULL if there is no kernel.
+    // its type, or is 0 to spare the names. With id 0 the mount is no longer alone, or its lease is
+    // cut short, and whatever `drop` could not take back must have expired. Returns true if that is
+    // done. Otherwise fs_kernel_has_dropped follows, once no drop of that id is under way; that may
+    // not wait for any call to be answered. It may not use the filesystem. NULL if there is no
+    // kernel.
     bool (*drop)(void *context, ObjectId id, uint32_t mode);
     void *context;
 } KernelCaches;

@@ -56,7 +56,9 @@ static void report_losses(Fs *fs)
         g_autofree char *path = path_of(names, inode->attributes.id);
         log_error("lost changes to %s", path);
         spoil_handles(fs, inode);
-        inode->owes_error = true;
+        g_hash_table_add(fs->sharing.owed_errors,
+                         g_memdup2(&inode->attributes.id, sizeof(ObjectId)));
+        fs->sharing.owes_sync_error = true;
         fs->sharing.objects_lost++;
     }
 }
@@ -102,4 +104,17 @@ void start_anew(Fs *fs)
     leases_give_up_all(fs);
     sharing->stream = 0;
     orphans_search(fs);
+}
+
+bool take_owed_error(Fs *fs, const Call *call)
+{
+    Sharing *sharing = &fs->sharing;
+    if (call->type != CALL_FSYNC && call->type != CALL_SYNC)
+        return false;
+    bool is_owed = g_hash_table_remove(sharing->owed_errors, &call->id);
+    if (call->type == CALL_SYNC) {
+        is_owed |= sharing->owes_sync_error;
+        sharing->owes_sync_error = false;
+    }
+    return is_owed;
 }

@@ -7,9 +7,12 @@
 
 #define ORPHANS_AT_ONCE 1024
 #define RETRY_INTERVAL SECOND
+// Each try disturbs a mount that has the file open, and that mount tries too once it has closed it.
+#define LONGEST_RETRY_INTERVAL (64 * SECOND)
 
 typedef struct Suspect {
     ObjectId id;
+    Nanos interval;
     Nanos due;
 } Suspect;
 
@@ -24,16 +27,24 @@ void orphans_clear(Orphans *orphans)
     g_queue_clear_full(&orphans->suspects, g_free);
 }
 
-// The wait gives the other mounts time to be sure that nobody is about to open it.
-void orphans_suspect(Fs *fs, ObjectId id)
+static void suspect_after(Fs *fs, ObjectId id, Nanos interval)
 {
     Orphans *orphans = &fs->orphans;
     if (g_hash_table_contains(orphans->ids, &id))
         return;
     Suspect *suspect = g_new(Suspect, 1);
-    *suspect = (Suspect){id, fs->config.clock->steady + RETRY_INTERVAL};
-    g_queue_push_tail(&orphans->suspects, suspect);
+    *suspect = (Suspect){id, interval, fs->config.clock->steady + interval};
+    GList *earlier = orphans->suspects.tail;
+    while (earlier && ((const Suspect *)earlier->data)->due > suspect->due)
+        earlier = earlier->prev;
+    g_queue_insert_after(&orphans->suspects, earlier, suspect);
     g_hash_table_add(orphans->ids, &suspect->id);
+}
+
+// The wait gives the other mounts time to be sure that nobody is about to open it.
+void orphans_suspect(Fs *fs, ObjectId id)
+{
+    suspect_after(fs, id, RETRY_INTERVAL);
 }
 
 void orphans_search(Fs *fs)
@@ -90,6 +101,8 @@ static void on_reaped(Call *call)
         fs->orphans.search_at = fs->config.clock->steady + RETRY_INTERVAL;
     if (call->error && call->id == ROOT_ID)
         orphans_search(fs);
+    else if (call->error == EBUSY)
+        suspect_after(fs, call->id, MIN(2 * fs->orphans.interval, LONGEST_RETRY_INTERVAL));
     else if (call->error)
         orphans_suspect(fs, call->id);
 }
@@ -112,6 +125,7 @@ void orphans_advance(Fs *fs)
         g_autofree Suspect *suspect = searches ? NULL : g_queue_pop_head(&orphans->suspects);
         if (suspect)
             g_hash_table_remove(orphans->ids, &suspect->id);
+        orphans->interval = suspect ? suspect->interval : RETRY_INTERVAL;
         orphans->is_busy = true;
         orphans->must_search = false;
         orphans->last_seen = 0;

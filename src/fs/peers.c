@@ -9,6 +9,7 @@ void sharing_init(Sharing *sharing)
     *sharing = (Sharing){
         .leases = g_hash_table_new_full(hash_id, g_int64_equal, NULL, lease_free),
         .dropping = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
+        .owed_errors = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
     };
 }
 
@@ -18,6 +19,7 @@ void sharing_clear(Sharing *sharing)
     g_queue_clear_full(&sharing->recalls, g_free);
     g_hash_table_unref(sharing->leases);
     g_hash_table_unref(sharing->dropping);
+    g_hash_table_unref(sharing->owed_errors);
     FOR_EACH_PEER (peer, sharing->present)
         g_free(sharing->peers[peer].description);
 }
@@ -119,14 +121,17 @@ static void follow_tenants(Fs *fs)
     calls_wake(fs, &sharing->waiting);
 }
 
-static void drop_all_from_kernel(Fs *fs)
+// The kernel checks a directory's mode before it uses a name in it. So while calls wait, names are
+// out of reach without being dropped, which would detach what is mounted inside the volume.
+static void drop_all_from_kernel(Fs *fs, bool with_names)
 {
     GHashTableIter inodes;
     g_hash_table_iter_init(&inodes, fs->cache.inodes);
     for (void *item; g_hash_table_iter_next(&inodes, NULL, &item);) {
         const Inode *inode = item;
+        uint32_t mode = inode->attributes.mode;
         if (inode->references > 0 && !inode->is_outdated)
-            drop_from_kernel(fs, inode->attributes.id, inode->attributes.mode);
+            drop_from_kernel(fs, inode->attributes.id, with_names || !S_ISDIR(mode) ? mode : 0);
     }
 }
 
@@ -137,7 +142,7 @@ static void follow_own_lease(Fs *fs)
     // Links that close cut the lease short, and the kernel has been given the longer one.
     if (ends < sharing->lease_ends && fs->config.clock->steady < sharing->lease_ends) {
         drop_from_kernel(fs, 0, 0);
-        drop_all_from_kernel(fs);
+        drop_all_from_kernel(fs, false);
     }
     sharing->lease_ends = ends;
     bool has_lapsed = fs->config.clock->steady >= ends;
@@ -148,7 +153,7 @@ static void follow_own_lease(Fs *fs)
         calls_wake(fs, &sharing->waiting);
     } else if (fs->state == FS_SERVING) {
         log_warning("too few bricks have renewed this mount's lease, so calls wait");
-        drop_all_from_kernel(fs);
+        drop_all_from_kernel(fs, false);
     }
 }
 
@@ -156,7 +161,7 @@ void sharing_review(Fs *fs)
 {
     follow_own_lease(fs);
     if (wb_has_lost_blocks(fs->wb)) {
-        drop_all_from_kernel(fs);
+        drop_all_from_kernel(fs, true);
         start_anew(fs);
     }
     if (fs->sharing.stream != replica_tenants(fs->replica)->stream)

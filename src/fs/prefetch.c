@@ -113,6 +113,7 @@ int prefetch_await(Fs *fs, Call *call, ObjectId id)
     Prefetch *prefetch = find(fs, id);
     if (!prefetch || !prefetch->read || prefetch->is_outdated)
         return 0;
+    call->progress.has_awaited_prefetch = true;
     waiter_move(&call->progress.waiter, &prefetch->waiters);
     return WAIT;
 }

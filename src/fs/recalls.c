@@ -20,7 +20,8 @@ typedef struct Recall {
     unsigned peer;
     BrickNumber via;
     RecallStep step;
-    BlockNumber last; // of this mount's blocks, that must be released first
+    BlockNumber last;  // of this mount's blocks, that must be released first
+    uint64_t progress; // when the asker was last put off
 } Recall;
 
 static bool is_of_object(LeaseKey key)
@@ -38,6 +39,16 @@ static GList *find_recall(const Fs *fs, unsigned peer, LeaseKey key)
     return NULL;
 }
 
+// The asker bears with a mount that is getting its changes out, however slowly.
+static bool has_excuse(Fs *fs, Recall *recall)
+{
+    Positions positions = wb_positions(fs->wb);
+    uint64_t before = recall->progress;
+    recall->progress = positions.confirmed + positions.committed + positions.released;
+    return recall->step == RECALL_PUT_OFF ||
+           (positions.released < recall->last && recall->progress > before);
+}
+
 void recalls_on_ask(Fs *fs, unsigned peer, BrickNumber via, const Note *ask)
 {
     GList *link = find_recall(fs, peer, ask->key);
@@ -47,12 +58,12 @@ void recalls_on_ask(Fs *fs, unsigned peer, BrickNumber via, const Note *ask)
     }
     Recall *recall = link->data;
     if (ask->serial > recall->ask.serial || recall->ask.kind != NOTE_ASK) {
-        *recall = (Recall){*ask, peer, via, RECALL_PUT_OFF, 0};
+        *recall = (Recall){*ask, peer, via, RECALL_PUT_OFF, 0, 0};
         fs->sharing.peers[peer].asks_received++;
     } else if (ask->serial == recall->ask.serial) {
         recall->ask.age = MIN(recall->ask.age, ask->age);
         recall->via = via;
-        if (recall->step == RECALL_PUT_OFF)
+        if (has_excuse(fs, recall))
             post_to_peer(fs, peer, via,
                          (Note){NOTE_PUT_OFF, .serial = ask->serial, .key = ask->key}, NULL);
     }

@@ -65,6 +65,8 @@ typedef struct Sharing {
     Nanos free_bytes_until;
     uint64_t times_dropped;
     uint64_t objects_lost;
+    GHashTable *owed_errors; // a set of the ids whose loss no fsync has reported
+    bool owes_sync_error;
 } Sharing;
 
 // peers.c
@@ -113,3 +115,5 @@ void recalls_advance(Fs *fs);
 // loss.c
 // The other mounts have dropped this one: it says what is lost, and begins again as a new mount.
 void start_anew(Fs *fs);
+// A loss fails the next fsync of its object, and the next sync of the mount.
+bool take_owed_error(Fs *fs, const Call *call);

@@ -58,6 +58,7 @@ typedef struct Orphans {
     Nanos search_at;
     ObjectId last_seen; // by the search
     bool is_busy;
+    Nanos interval; // that `call` has waited
     Call call;
 } Orphans;
 

@@ -63,7 +63,7 @@ double names_timeout(const Request *request)
         (directory->dropped_at && request->read_at < directory->dropped_at + COOLING_TIME))
         return 0;
     Nanos left = lease_left(session);
-    if (!session->has_epochs && fs_lease_ends(session->fs) != NEVER)
+    if (!session->has_epochs)
         left = fs_is_shared(session->fs) ? 0 : MIN(left, LONGEST_WITHOUT_EPOCHS);
     if (left > 0)
         note_names(session, directory, session->reactor->clock.steady + left + LATENESS);

@@ -34,7 +34,7 @@ static bool is_mounted(Holder holder)
 int claim_brick(const char *path, const char *mount_point, Nanos timeout, GError **error)
 {
     g_autofree char *note = g_strdup_printf("%ld %s", (long)getpid(), mount_point);
-    Clock clock;
+    Clock clock = {0};
     clock_refresh(&clock);
     for (Nanos began = clock.steady;; clock_refresh(&clock)) {
         g_autofree char *found = NULL;

@@ -12,7 +12,10 @@ typedef struct SyncRequest {
 static void on_synced(Call *call)
 {
     g_autofree SyncRequest *sync = (SyncRequest *)call;
-    if (call->error)
+    if (call->error && call->tells_of_loss)
+        control_refuse(sync->request, "the other mounts had dropped this one, and changes were "
+                                      "lost; its log names them, and this is reported once");
+    else if (call->error)
         control_refuse(sync->request,
                        "the bricks have not taken all changes; see `mwfsctl status`");
     else

@@ -1,5 +1,7 @@
 #include "net/outbox.h"
 
+#include "net/link_speed.h"
+
 #include <string.h>
 
 typedef struct Parcel {
@@ -43,6 +45,22 @@ static Parcel *parcel_new(const Frame *frame)
     return parcel;
 }
 
+static bool keeps_lease(const Frame *frame)
+{
+    MessageType type = frame->message.type;
+    return frame->kind == FRAME_MESSAGE &&
+           (type == MESSAGE_RENEW || type == MESSAGE_RENEWED || type == MESSAGE_NOTE);
+}
+
+// The first that has not begun to leave, or NULL.
+static GList *first_large_parcel(const Outbox *outbox)
+{
+    GList *link = g_list_nth(outbox->parcels.head, outbox->written > 0);
+    while (link && ((const Parcel *)link->data)->bulk.size < LARGE_BULK_BYTES)
+        link = link->next;
+    return link;
+}
+
 void outbox_add(Outbox *outbox, const Frame *frame)
 {
     Parcel *parcel = parcel_new(frame);
@@ -52,6 +70,8 @@ void outbox_add(Outbox *outbox, const Frame *frame)
         g_assert(!outbox->has_receipt);
         outbox->has_receipt = true;
         g_queue_push_nth_link(&outbox->parcels, outbox->written > 0, &parcel->link);
+    } else if (keeps_lease(frame) && parcel->bulk.size < LARGE_BULK_BYTES) {
+        g_queue_insert_before_link(&outbox->parcels, first_large_parcel(outbox), &parcel->link);
     } else {
         g_queue_push_tail_link(&outbox->parcels, &parcel->link);
     }

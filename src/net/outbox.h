@@ -14,7 +14,8 @@ typedef struct Outbox {
 } Outbox;
 
 // Holds a reference to the bulk. A receipt, of which there may be one, goes ahead of all that has
-// not begun to leave, so that a queue in one direction does not make the other look slow.
+// not begun to leave, so that a queue in one direction does not make the other look slow. Renewals
+// and notes go ahead of large frames, so that a slow link does not cost a mount its lease.
 void outbox_add(Outbox *outbox, const Frame *frame);
 void outbox_clear(Outbox *outbox);
 

@@ -316,6 +316,7 @@ static void enter_member(Replica *replica, BrickNumber brick)
     member->trust = (MemberTrust){.suspect = serves ? 0 : suspect};
     member->sole_turn = member->lost_through = member->refilled = member->lag_mark = 0;
     member->probed_at = NEVER;
+    member->lists_others = false;
     if (!serves) {
         log_warning("brick %u is out of service: %s", brick, obstacle_of(replica, brick));
         return;

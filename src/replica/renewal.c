@@ -26,29 +26,67 @@ const Tenants *replica_tenants(const Replica *replica)
     return &replica->tenants;
 }
 
-bool replica_is_shared(const Replica *replica)
+static bool has_several(const Tenants *tenants)
 {
     unsigned count = 0;
-    for (uint32_t i = 0; i < replica->tenants.count; i++)
-        count += replica->tenants.list[i].lease_ms > 0;
+    for (uint32_t i = 0; i < tenants->count; i++)
+        count += tenants->list[i].lease_ms > 0;
     return count > 1;
 }
 
-// Of two bricks, another mount may have made one sole, and dropped this mount by that one alone.
-Nanos replica_lease_ends(const Replica *replica)
+bool replica_is_shared(const Replica *replica)
 {
-    unsigned bricks = replica->config.bricks;
-    unsigned needed = bricks == 2 && replica_is_shared(replica) ? 2 : (bricks + 1) / 2;
+    return has_several(&replica->tenants);
+}
+
+// The bricks' clocks run on while this machine is suspended.
+static Nanos lease_time(const Replica *replica)
+{
+    return replica->clock->steady + replica->clock->asleep;
+}
+
+static bool is_out_of_reach_of_others(const Replica *replica)
+{
+    FOR_EACH_BRICK (brick, replica->numbers)
+        if (links_health(replica->links, brick).remote)
+            return false;
+    return replica->terms.id != 0 && !replica_is_shared(replica);
+}
+
+static Nanos renewed_by_half(const Replica *replica)
+{
     Nanos latest = 0;
     FOR_EACH_BRICK (brick, replica->numbers) {
-        const Member *member = &replica->members[brick - 1];
+        Nanos until = replica->members[brick - 1].renewed_until;
         unsigned count = 0;
         FOR_EACH_BRICK (other, replica->numbers)
-            count += replica->members[other - 1].renewed_until >= member->renewed_until;
-        if (count >= needed || (member->renewed_as_sole && bricks == 2))
-            latest = MAX(latest, member->renewed_until);
+            count += replica->members[other - 1].renewed_until >= until;
+        if (count >= (replica->config.bricks + 1) / 2)
+            latest = MAX(latest, until);
     }
     return latest;
+}
+
+// A sole brick can drop the mount by itself, and another mount may make either brick sole.
+static Nanos renewed_by_pair(const Replica *replica)
+{
+    BrickNumber first = brick_set_next(replica->numbers, 0);
+    const Member *pair[] = {&replica->members[first - 1],
+                            &replica->members[brick_set_next(replica->numbers, first) - 1]};
+    bool is_shared = replica_is_shared(replica) || pair[0]->lists_others || pair[1]->lists_others;
+    Nanos latest = MIN(pair[0]->renewed_until, pair[1]->renewed_until);
+    for (unsigned i = 0; i < 2; i++)
+        if (pair[i]->renewed_as_sole || (!is_shared && !may_be_sole(pair[1 - i])))
+            latest = MAX(latest, pair[i]->renewed_until);
+    return latest;
+}
+
+Nanos replica_lease_ends(const Replica *replica)
+{
+    if (is_out_of_reach_of_others(replica))
+        return NEVER;
+    Nanos until = replica->config.bricks == 2 ? renewed_by_pair(replica) : renewed_by_half(replica);
+    return MAX(until - replica->clock->asleep, 0);
 }
 
 bool replica_is_well(const Replica *replica)
@@ -82,7 +120,7 @@ void renew(Replica *replica)
     Renewal *renewal = &replica->renewal;
     renewal->asked_at = replica->clock->steady;
     send_to_all(replica,
-                (Renew){.asked_at = (uint64_t)renewal->asked_at, .shunned = renewal->shunned});
+                (Renew){.asked_at = (uint64_t)lease_time(replica), .shunned = renewal->shunned});
 }
 
 void announce_leaving(Replica *replica)
@@ -104,7 +142,7 @@ void review_renewals(Replica *replica)
 {
     FOR_EACH_BRICK (brick, links_down(replica->links, replica->numbers)) {
         Nanos *until = &member_of(replica, brick)->renewed_until;
-        *until = MIN(*until, replica->clock->steady + REDIAL_TIME);
+        *until = MIN(*until, lease_time(replica) + REDIAL_TIME);
     }
     if (next_renewal(replica) != NEVER)
         renew(replica);
@@ -146,11 +184,12 @@ void on_renewed(Replica *replica, BrickNumber from, const Message *message)
     const Renewed *renewed = &message->renewed;
     Member *member = member_of(replica, from);
     Nanos asked_at = (Nanos)renewed->asked_at;
-    if (renewed->granted && asked_at >= 0 && asked_at <= replica->clock->steady &&
+    if (renewed->granted && asked_at >= 0 && asked_at <= lease_time(replica) &&
         tenants_have(&renewed->roll.tenants, replica->setup.token, replica->terms.since) &&
         asked_at + lease_of(replica) >= member->renewed_until) {
         member->renewed_until = asked_at + lease_of(replica);
         member->renewed_as_sole = renewed->sole;
+        member->lists_others = has_several(&renewed->roll.tenants);
     }
     if (replica->state != REPLICA_OPEN || message->stream < replica->terms.id)
         return;

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 
-static bool may_be_sole(const Member *member)
+bool may_be_sole(const Member *member)
 {
     return is_sole_turn(member->sole_turn) || member->progress.sole_turn < member->sole_turn;
 }

@@ -46,7 +46,8 @@ typedef struct Member {
     Space own_space;   // these two are of when it left service: its own, and that of the rest
     Space others_space;
     uint64_t bytes_sent;
-    Nanos renewed_until; // 0 if it has not renewed the mount's lease
+    Nanos renewed_until; // with time asleep; 0 if it has not renewed the mount's lease
+    bool lists_others;   // by its last renewal
     bool renewed_as_sole;
     Roll roll; // with its last renewal
 } Member;
@@ -210,6 +211,7 @@ void settle_trust(Replica *replica, BrickNumber brick);
 
 // sole.c
 void review_sole(Replica *replica);
+bool may_be_sole(const Member *member);
 bool is_marked_sole(const Member *member);
 // The bricks in service whose copies count.
 BrickSet voters_of(const Replica *replica);

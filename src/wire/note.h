@@ -10,7 +10,7 @@ typedef enum NoteKind {
     NOTE_TURN_SOON,  // from its holder
     NOTE_TURN,       // turn
     NOTE_ASK,        // serial, key, age, exclusive
-    NOTE_PUT_OFF,    // serial, key: an older call is using it
+    NOTE_PUT_OFF,    // serial, key: an older call is using it, or its changes are on their way
     NOTE_GRANT,      // serial, key, age, and what follows those
     NOTE_LOCKS_FREE, // some lock that a grant has listed is gone
 } NoteKind;

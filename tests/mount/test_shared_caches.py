@@ -8,8 +8,9 @@ import stat
 
 import pytest
 
+from harness import machine
 from harness.child import Child
-from harness.support import MIB, PAGE, fails_with, mode_of, noise, opened
+from harness.support import MIB, PAGE, fails_with, mode_of, noise, opened, run, wait_until
 
 with_and_without_epochs = pytest.mark.parametrize("epochs", ["epochs", "no-epochs"], indirect=True)
 
@@ -174,3 +175,19 @@ def test_an_exclusive_create_sees_through_a_cached_miss(first, join):
     (there / "file").touch()
     with fails_with(errno.EEXIST):
         os.open(first.path / "file", os.O_WRONLY | os.O_CREAT | os.O_EXCL)
+
+
+def test_a_lone_mount_keeps_what_is_mounted_inside_it_while_its_bricks_are_away(
+        privileged, first):
+    inner = first.path / "inner"
+    inner.mkdir()
+    run("mount", "--no-mtab", "-t", "tmpfs", "tmpfs", inner)
+    try:
+        for brick in first.bricks:
+            brick.kill()
+        wait_until(lambda: first.status()["sharing"]["has_lapsed"], "the lease to lapse")
+        for brick in first.bricks:
+            brick.start()
+        assert inner.is_mount()
+    finally:
+        machine.detach(inner)

@@ -9,7 +9,7 @@ import pytest
 
 from harness import linux
 from harness.sharing import Agent, Team, verify_all, wait_for_health
-from harness.support import KIB, assert_stays, fails_with, finish, noise, wait_until
+from harness.support import KIB, assert_stays, fails_with, finish, noise, opened, wait_until
 
 CREATE = os.O_RDWR | os.O_CREAT
 LEASE_SECONDS = 3
@@ -216,3 +216,32 @@ def test_status_lists_the_mounts(new_mounts):
     assert all(str(mount.path) in for_people for mount in mounts)
     mounts.pop(0).unmount()
     wait_until_all_list(mounts)
+
+
+def fsync_anew(path):
+    with opened(path, os.O_RDONLY) as fd:
+        os.fsync(fd)
+
+
+def test_a_loss_fails_the_next_fsync_of_its_file_and_the_next_sync(hosts, new_hosted_mounts):
+    (first, second, _), clients = new_hosted_mounts(SOON_SEALED, first=SHORT_LEASE)
+    with Agent() as loser:
+        loser.call(os.close, write_unheard(loser, first, hosts, clients[0]))
+    assert (second.path / "file").read_bytes() == b"heard"
+    hosts.plug(clients[0], True)
+    for path in (first.path / "file", first.path):
+        with fails_with(errno.EIO):
+            fsync_anew(path)
+        fsync_anew(path)
+
+
+def test_fsync_covers_what_another_mount_wrote(new_mounts):
+    first, second, _ = new_mounts()
+    (first.path / "file").touch()
+    with opened(second.path / "file", os.O_RDONLY) as fd, Agent() as syncer:
+        with opened(first.path / "file", os.O_WRONLY) as writer:
+            os.write(writer, b"data")
+        with first.daemon.stopped():
+            syncer.begin(os.fsync, fd)
+            assert_stays(syncer.is_waiting, "fsync waits for the writer", seconds=0.3)
+        syncer.finish()

@@ -21,6 +21,7 @@ unit_tests = {
   'link_speed': [net_samples, transport],
   'manual': [ctl, manuals],
   'options': [options, fuse],
+  'outbox': transport,
   'plan': replica,
   'quantity': options,
   'report': ctl,
