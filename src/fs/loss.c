@@ -63,13 +63,13 @@ static void report_losses(Fs *fs)
     }
 }
 
-// A call that has only waited so far starts again.
+// A call that has only waited so far starts again. An fsync would vouch for what is lost.
 static void restart_calls(Fs *fs)
 {
     for (GList *link = fs->calls.head, *next; link; link = next) {
         next = link->next;
         Call *call = link->data;
-        if (call->changed || call->progress.awaited)
+        if (call->changed || call->progress.awaited || call->type == CALL_FSYNC)
             calls_abandon(fs, call, EIO);
         else
             calls_restart(fs, call);

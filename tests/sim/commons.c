@@ -129,8 +129,8 @@ static bool may_show_loss(const Syscall *syscall)
     const Kernel *kernel = syscall->kernel;
     if (syscall->history != kernel->history)
         return true;
-    if (syscall->file)
-        return syscall->file->is_old;
+    if (syscall->file && syscall->file->is_old)
+        return true;
     return kernel->times_dropped > 0 &&
            (syscall->asked.type == CALL_FSYNC || syscall->asked.type == CALL_SYNC);
 }
