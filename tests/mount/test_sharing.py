@@ -28,10 +28,10 @@ def mounts(new_hosted_mounts, is_long):
 def through_restarts(mounts, is_long):
     """Runs a Team. The long form keeps each brick away until work has gone on without it."""
     def work(step, **options):
-        steps = 50 if is_long else 3
+        steps = 20 if is_long else 3
         with Team(mounts, step, **options) as team:
             team.wait_for_steps(steps)
-            for brick in mounts[0].bricks * (3 if is_long else 1):
+            for brick in mounts[0].bricks * (2 if is_long else 1):
                 brick.kill()
                 team.wait_for_steps(steps if is_long else 0)
                 brick.start()

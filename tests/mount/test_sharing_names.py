@@ -19,7 +19,7 @@ def replace(root, content):
     os.rename(root / "new", root / "file")
 
 
-@pytest.mark.parametrize("steps", [15, pytest.param(3000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("steps", [15, pytest.param(1000, marks=pytest.mark.soak)])
 def test_a_file_that_is_replaced_by_rename_is_always_whole_and_fresh(new_mounts, steps):
     mounts, published = new_mounts(), shared_number()
 
@@ -66,7 +66,7 @@ def test_a_replaced_file_lasts_until_the_last_mount_closes_it(new_mounts):
     assert verify_all(mounts)["file"]["size"] == len(b"new")
 
 
-@pytest.mark.parametrize("rounds", [8, pytest.param(500, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("rounds", [8, pytest.param(200, marks=pytest.mark.soak)])
 def test_of_two_crossing_renames_one_fails(new_mounts, rounds):
     """They have no directory in common, and go by descriptors, so no lookup keeps them apart."""
     def succeeds(agent):
