@@ -152,9 +152,10 @@ bool commons_excuses(Syscall *syscall, int error)
         tally(TALLY_STALE);
         return true;
     }
+    // Its arguments may be looked at before an object is found to be gone.
     if ((error == EOPNOTSUPP || error == EINVAL) &&
-        !volume_find(kernel->history->volume, asked->id))
-        return true; // its arguments may be looked at first
+        model_refusal(kernel->history->volume, asked, MAX_FILE_BYTES) == ESTALE)
+        return true;
     if (error == EAGAIN && asked->type == CALL_LOCK && !asked->waits && syscall->was_blocked) {
         refuse_lock(syscall);
         return true;

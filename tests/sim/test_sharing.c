@@ -82,6 +82,44 @@ START_TEST(a_lease_that_is_cut_short_is_taken_back_from_the_kernel)
 }
 END_TEST
 
+static bool lose_answers(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.message->type != MESSAGE_ANSWER;
+}
+
+static const Sent *first_answer(void)
+{
+    FOR_EACH_POINTER (Sent, item, sent) {
+        if (item->message->type == MESSAGE_ANSWER)
+            return item;
+    }
+    return NULL;
+}
+
+START_TEST(an_answer_from_while_another_mount_held_the_object_is_not_believed)
+{
+    ObjectId file = begin_with_file(2);
+    scene_make("b", S_IFREG);
+    use_mount(0);
+    sim_call(sim, (Call){CALL_GETATTR, .id = ROOT_ID});
+    use_mount(1);
+    sim_await(sim, scene_write(file, 0, 100, 0));
+
+    use_mount(0);
+    g_ptr_array_set_size(sent, 0);
+    scene_filter(lose_answers);
+    Syscall *lookup = sim_submit(sim, (Call){CALL_LOOKUP, .id = ROOT_ID, .name = "a"});
+    SIM_RUN_UNTIL(sim, first_answer());
+    Syscall *getattr = sim_submit(sim, (Call){CALL_GETATTR, .id = file});
+    sim_run_for(sim, SECOND);
+    scene_filter(NULL);
+    const Sent *late = first_answer();
+    network_send(sim->cluster->network, (Envelope){late->from, late->to, late->message});
+    ck_assert_int_eq(sim_await(sim, lookup)->error, 0);
+    ck_assert_int_eq(sim_await(sim, getattr)->error, 0);
+}
+END_TEST
+
 static bool stop_every_seal(G_GNUC_UNUSED void *context, Envelope envelope)
 {
     return envelope.message->type != MESSAGE_ACCEPT;
@@ -137,6 +175,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, old_reads_and_young_writes_do_not_cancel_each_others_asks);
     tcase_add_test(tests, a_late_answer_of_a_dropped_mount_is_outdated);
     tcase_add_test(tests, a_lease_that_is_cut_short_is_taken_back_from_the_kernel);
+    tcase_add_test(tests, an_answer_from_while_another_mount_held_the_object_is_not_believed);
     tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
 }
