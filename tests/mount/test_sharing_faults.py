@@ -140,6 +140,7 @@ def test_a_mount_that_is_cut_off_is_dropped_and_tells_what_it_lost(
             with fails_with(errno.EIO):
                 loser.call(*call)
     assert (first.path / "file").read_bytes() == b"another's"
+    assert "lost" in first.control("sync", check=False).stderr
     (first.path / "later").write_bytes(b"data")
     assert list(verify_all(mounts)) == ["file", "later"]
     log = capfd.readouterr().err
