@@ -15,7 +15,7 @@ UNIX_LISTEN = "00010000"
 
 # For tests in which no brick is to time out, however busy the machine is.
 PATIENT = "brick-timeout=10min"
-# A brick that restarts cannot tell that a mount has died meanwhile, so the next waits its lease out.
+# A restarted brick cannot tell that a mount has died, so the next mount waits its lease out.
 SHORT_LEASE = "lease-timeout=2s"
 
 
