@@ -155,8 +155,10 @@ void on_renew(Brick *brick, PeerId from, const Message *request)
         see_off(brick, request->sender);
         return;
     }
-    // After a crash the brick must still know whom it has renewed.
+    // After a crash the brick must still know whom it has renewed. Half of the old members need
+    // not meet a majority of the new.
     bool granted = !is_shunned(brick, visitor) &&
+                   renew->members_after >= brick->ledger.members.after.stream &&
                    tenants_have(&brick->ledger.tenants, request->sender, renew->since) &&
                    tenants_have(&brick->synced_tenants, request->sender, renew->since);
     Visitor *accused = granted ? find_visitor(brick, renew->shunned) : NULL;

@@ -111,6 +111,7 @@ void replica_shun(Replica *replica, uint64_t token)
 static void send_to_all(Replica *replica, Renew request)
 {
     request.since = replica->terms.since;
+    request.members_after = replica->membership.after.stream;
     FOR_EACH_BRICK (brick, replica->numbers & ~links_down(replica->links, replica->numbers))
         send_to(replica, brick, &(Message){.type = MESSAGE_RENEW, .renew = request});
 }

@@ -224,8 +224,9 @@ typedef struct Fenced {
 typedef struct Renew {
     uint64_t asked_at; // by the mount's clock
     StreamId since;
-    uint64_t shunned; // the token of a mount that will not give up a lease, or 0
-    bool leaves;      // for good, and needs no reply
+    uint64_t shunned;       // the token of a mount that will not give up a lease, or 0
+    bool leaves;            // for good, and needs no reply
+    StreamId members_after; // as in Pulled
 } Renew;
 
 typedef struct Renewed {

@@ -247,6 +247,7 @@ static void codec_renew(Codec *codec, Message *message)
     codec_u64(codec, &message->renew.since);
     codec_u64(codec, &message->renew.shunned);
     codec_bool(codec, &message->renew.leaves);
+    codec_u64(codec, &message->renew.members_after);
 }
 
 static void codec_renewed(Codec *codec, Message *message)
