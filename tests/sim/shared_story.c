@@ -249,7 +249,7 @@ static void go_through_weather(Story *story)
 
 static bool has_orphans(const Kernel *kernel)
 {
-    FOR_EACH_BRICK (brick, mount_bricks_in_service(kernel->mount)) {
+    FOR_EACH_BRICK (brick, hosts_of(&kernel->mount->members)) {
         const FakeStore *store = fake_disk_store(cluster_disk(kernel->mount->cluster, brick));
         FOR_EACH_ITEM (item, store->index->volume->nodes) {
             if (((const Node *)g_tree_node_value(item))->attributes.links == 0)
