@@ -11,10 +11,8 @@
 #include "fs/sharing.h"
 #include "wb/writeback.h"
 
-#include <stddef.h>
-#include <sys/stat.h>
-
 #include <errno.h>
+
 #include <sys/stat.h>
 
 // Work and the need_ functions return 0, an errno value, or this.

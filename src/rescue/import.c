@@ -138,8 +138,9 @@ static bool make_brick(const char *path, Uuid *volume, GError **error)
     Identity identity = {.volume = *volume = uuid_random(), .id = uuid_random(), .number = 1};
     identity.members.ids[0] = identity.id;
     DiskImage image = {0};
-    Store *store =
-        directory_rewrite_identity(path, &identity, error) ? store_open(path, NULL, &image, error) : NULL;
+    Store *store = directory_rewrite_identity(path, &identity, error)
+                       ? store_open(path, NULL, &image, error)
+                       : NULL;
     Position position = image.checkpoint;
     bool is_settled = store && store_checkpoint(store, position, (Position){0}, error);
     store_close(store);

@@ -82,7 +82,8 @@ END_TEST
 static ObjectId call_by_number(CallType type, ObjectId directory, unsigned number, uint32_t mode)
 {
     g_autofree char *name = g_strdup_printf("%u", number);
-    return sim_call(sim, (Call){type, .id = directory, .name = name, .make.mode = mode | 0700})->given;
+    return sim_call(sim, (Call){type, .id = directory, .name = name, .make.mode = mode | 0700})
+        ->given;
 }
 
 static void make_cold_tree(void)

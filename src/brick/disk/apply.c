@@ -174,7 +174,8 @@ static bool apply_block(Batch *batch, const Block *block, Backlog *backlog, GErr
     return !reader.failed || fail(error, EINVAL, "a record is malformed");
 }
 
-bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog, GError **error)
+bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog,
+                  GError **error)
 {
     g_auto(Batch) batch = batch_begin(parts);
     for (unsigned i = 0; i < count; i++) {

@@ -13,4 +13,5 @@ typedef struct Backlog {
 } Backlog;
 
 // A record that makes no sense fails with EINVAL.
-bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog, GError **error);
+bool apply_blocks(Parts parts, Block *const *blocks, unsigned count, Backlog *backlog,
+                  GError **error);

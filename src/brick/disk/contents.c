@@ -6,8 +6,8 @@
 // may be ahead of the index: such a page is summed from the file when the replay is over.
 #include "brick/disk/contents.h"
 
-#include "brick/disk/removals.h"
 #include "brick/disk/outline.h"
+#include "brick/disk/removals.h"
 #include "brick/disk/repair.h"
 
 #include <errno.h>
@@ -151,10 +151,12 @@ bool contents_write(Contents *contents, File *file, const Record *write, GError 
     return write_data(contents, &edit, write) || fail_file(error, "write to", file->id);
 }
 
-static bool set_length(Contents *contents, Descriptor descriptor, File *file, uint64_t length, GError **error)
+static bool set_length(Contents *contents, Descriptor descriptor, File *file, uint64_t length,
+                       GError **error)
 {
     file->length = length;
-    return objects_set_length(contents->objects, file->id, descriptor, length) || fail_file(error, "set the length of", file->id);
+    return objects_set_length(contents->objects, file->id, descriptor, length) ||
+           fail_file(error, "set the length of", file->id);
 }
 
 bool contents_grow(Contents *contents, File *file, uint64_t length, GError **error)

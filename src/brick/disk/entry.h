@@ -10,9 +10,9 @@
 typedef enum EntryKind {
     ENTRY_LEDGER = 1,
     ENTRY_BLOCK = 2,
-    ENTRY_START = 3,  // a segment's first; its body is an Origin
-    ENTRY_SYNCED = 4, // all before it was on disk when it was written
-    ENTRY_END = 5,    // so was that, and so was the next segment
+    ENTRY_START = 3,   // a segment's first; its body is an Origin
+    ENTRY_SYNCED = 4,  // all before it was on disk when it was written
+    ENTRY_END = 5,     // so was that, and so was the next segment
     ENTRY_OUTLINE = 6, // in place of a block; its early data may not have reached the disk
     ENTRY_PLACED = 7,  // the early data of an earlier outline is on disk
 } EntryKind;

@@ -101,8 +101,8 @@ bool write_parts_at(Descriptor file, struct iovec *parts, int count, uint64_t of
 
 void start_write_back(Descriptor file, Range range)
 {
-    range = range_between(round_up(range.offset, PAGE_BYTES),
-                          round_down(range_end(range), PAGE_BYTES));
+    range =
+        range_between(round_up(range.offset, PAGE_BYTES), round_down(range_end(range), PAGE_BYTES));
     if (range.length > 0)
         sync_file_range(file, (off_t)range.offset, (off_t)range.length, SYNC_FILE_RANGE_WRITE);
 }

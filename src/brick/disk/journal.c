@@ -38,9 +38,9 @@ struct Journal {
     char *brick_path;
     Descriptor directory;
     bool only_reads;
-    EarlyWriter early; // the journal owns what this borrows
-    GArray *outlines;  // of FoundOutline, until they are checked
-    GArray *unvouched; // the Position of each outline that has no ENTRY_PLACED yet
+    EarlyWriter early;   // the journal owns what this borrows
+    GArray *outlines;    // of FoundOutline, until they are checked
+    GArray *unvouched;   // the Position of each outline that has no ENTRY_PLACED yet
     GPtrArray *segments; // oldest first
     Descriptor newest_file;
     Ledger ledger;           // the last one synced
@@ -253,11 +253,13 @@ static void check_outlines(Journal *journal, DiskImage *image)
             g_array_append_val(promised, found.position);
             continue;
         }
-        g_autoptr(Block) block = early_verify(&journal->early, found.position, bytes_of(found.bytes));
+        g_autoptr(Block) block =
+            early_verify(&journal->early, found.position, bytes_of(found.bytes));
         if (block) {
             position_set_add(whole, found.position);
             g_array_append_val(journal->unvouched, found.position);
-            g_array_append_vals(image->blocks, &(JournalBlock){found.position, block->ends_call}, 1);
+            g_array_append_vals(image->blocks, &(JournalBlock){found.position, block->ends_call},
+                                1);
         }
     }
     for (unsigned i = 0; i < promised->len; i++) {
@@ -311,8 +313,8 @@ static bool sync_newest(Journal *journal, GError **error)
 static bool make_room(Journal *journal, GError **error)
 {
     Segment *last = journal->segments->len > 0 ? newest(journal) : NULL;
-    if (last && !journal->needs_new_segment && 
-last->size + last->early_bytes / EARLY_BYTES_PER_BYTE < journal->full_segment_bytes)
+    if (last && !journal->needs_new_segment &&
+        last->size + last->early_bytes / EARLY_BYTES_PER_BYTE < journal->full_segment_bytes)
         return true;
     if (last && !sync_newest(journal, error))
         return false;
@@ -376,7 +378,8 @@ static bool write_zeros_ahead(Journal *journal)
     uint64_t size = newest(journal)->size;
     bool is_small = size - journal->synced_size < SMALL_SYNC_BYTES;
     journal->small_syncs = is_small ? MIN(journal->small_syncs + 1, SMALL_SYNCS_BEFORE_ZEROS) : 0;
-    if (journal->small_syncs < SMALL_SYNCS_BEFORE_ZEROS || size + FRAME_BYTES < journal->zeroed_size)
+    if (journal->small_syncs < SMALL_SYNCS_BEFORE_ZEROS ||
+        size + FRAME_BYTES < journal->zeroed_size)
         return true;
     size_t length = MIN(ZEROS_AHEAD_BYTES, journal->full_segment_bytes / 4);
     g_autofree uint8_t *zeros = g_malloc0(PAGE_BYTES);
@@ -394,7 +397,8 @@ bool journal_sync(Journal *journal, const Ledger *ledger, GError **error)
 {
     if (!make_room(journal, error) || !vouch_for_outlines(journal, error))
         return false;
-    if (!segment_append_ledger(newest(journal), journal->newest_file, journal->highest, ledger) || !write_zeros_ahead(journal))
+    if (!segment_append_ledger(newest(journal), journal->newest_file, journal->highest, ledger) ||
+        !write_zeros_ahead(journal))
         return fail_errno(error, "cannot write to the journal");
     journal->ledger = *ledger;
     // The proof need not be durable. It lets damage to this very commit be told from a torn tail.
@@ -431,7 +435,8 @@ bool journal_load(Journal *journal, Position position, Block **block, uint64_t *
         uint64_t bytes_before = 0;
         if (!*block && segment_may_hold(segment, position)) {
             Descriptor file = file_of(journal, segment);
-            if (file < 0 || !segment_load(segment, file, journal->early.private_directory, position, block, &bytes_before))
+            if (file < 0 || !segment_load(segment, file, journal->early.private_directory, position,
+                                          block, &bytes_before))
                 return errno == EUCLEAN || errno == ENOENT
                            ? fail(error, EUCLEAN, "journal segment %" PRIx64 " is damaged",
                                   segment->number)
@@ -464,8 +469,7 @@ static bool exceeds_retention(const Journal *journal)
     uint64_t total = total_bytes(journal);
     for (unsigned i = 0; i < journal->segments->len; i++)
         total += ((const Segment *)journal->segments->pdata[i])->early_bytes;
-    return total > journal->retained_bytes ||
-           journal->segments->len > MAX_RETAINED_SEGMENTS;
+    return total > journal->retained_bytes || journal->segments->len > MAX_RETAINED_SEGMENTS;
 }
 
 // The removals are not synced: a segment that a crash brings back does no harm.

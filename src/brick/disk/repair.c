@@ -109,8 +109,10 @@ bool repair_length(Contents *contents, const File *file, GError **error)
     contents->repairs.need_sync = true;
     struct stat found;
     // Twice if it grows, since that frees nothing.
-    if (fstat(descriptor, &found) != 0 || !objects_set_length(contents->objects, file->id, descriptor, file->length) ||
-        ((uint64_t)found.st_size < file->length && !objects_set_length(contents->objects, file->id, descriptor, file->length)))
+    if (fstat(descriptor, &found) != 0 ||
+        !objects_set_length(contents->objects, file->id, descriptor, file->length) ||
+        ((uint64_t)found.st_size < file->length &&
+         !objects_set_length(contents->objects, file->id, descriptor, file->length)))
         return fail_file(error, "set the length of", file->id);
     // The page in which it ended may have lost only zeros, and is left to its checksum.
     return (uint64_t)found.st_size >= file->length ||
@@ -132,7 +134,7 @@ bool repair_holes(Contents *contents, const File *file, Range range, GError **er
         if (data.length == 0)
             data.offset = range_end(range);
         if (!objects_clear(contents->objects, file->id, descriptor,
- range_between(range.offset, data.offset), file->length))
+                           range_between(range.offset, data.offset), file->length))
             return fail_file(error, "punch a hole in", file->id);
         range = range_between(range_end(data), range_end(range));
     }

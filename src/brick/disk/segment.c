@@ -140,7 +140,10 @@ void segment_note_block(Segment *segment, Position position)
     uint32_t first =
         stretches->len > 0 ? g_array_index(stretches, Stretch, stretches->len - 1).first : 0;
     if (stretches->len == 0 || offset - first >= STRETCH_BYTES || first < segment->resumed_at)
-        g_array_append_vals(stretches, &(Stretch){.first = offset, .early_before = segment->early_bytes, .lowest = position}, 1);
+        g_array_append_vals(
+            stretches,
+            &(Stretch){.first = offset, .early_before = segment->early_bytes, .lowest = position},
+            1);
     Stretch *stretch = &g_array_index(stretches, Stretch, stretches->len - 1);
     stretch->last = offset;
     if (position_within(position, stretch->lowest))

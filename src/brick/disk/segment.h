@@ -13,12 +13,12 @@
 
 typedef struct Segment {
     uint64_t number;
-    uint64_t size;       // up to the end of its last whole entry
-    uint64_t torn;       // bytes after that
+    uint64_t size;        // up to the end of its last whole entry
+    uint64_t torn;        // bytes after that
     uint64_t early_bytes; // that its outlines stand for
-    Position highest;    // of its blocks; zero if it has none
-    GArray *stretches;   // where its blocks are
-    uint64_t resumed_at; // the first whole entry after the last damage
+    Position highest;     // of its blocks; zero if it has none
+    GArray *stretches;    // where its blocks are
+    uint64_t resumed_at;  // the first whole entry after the last damage
 } Segment;
 
 // The numbers (uint64_t) of the segments in `directory`, in order; or NULL.

@@ -99,7 +99,8 @@ static bool conform_and_commit(Store *store, GError **error)
         return false;
     tree_mend(store->parts.tree);
     return store_commit(store, error) &&
-           (claims_drop(store->claims, lapsed) || fail(error, EIO, "cannot drop a claim: %s", g_strerror(errno)));
+           (claims_drop(store->claims, lapsed) ||
+            fail(error, EIO, "cannot drop a claim: %s", g_strerror(errno)));
 }
 
 // It is committed before any block is applied, since it could not be done again on files that are
@@ -288,7 +289,8 @@ bool store_has_space_to_free(const Store *store)
 {
     const Backlog *backlog = &store->backlog;
     return backlog->destroyed_objects > 0 &&
-           (backlog->destroyed_bytes > MIN(CHECKPOINT_DESTROYED_BYTES, disk_bytes(store->root) / DESTROYED_SHARE_OF_DISK) ||
+           (backlog->destroyed_bytes > MIN(CHECKPOINT_DESTROYED_BYTES,
+                                           disk_bytes(store->root) / DESTROYED_SHARE_OF_DISK) ||
             is_nearly_full(store));
 }
 
