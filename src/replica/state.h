@@ -207,6 +207,7 @@ bool check_progress(Replica *replica, BrickNumber brick, const Progress *told);
 void check_standing(Replica *replica, BrickNumber brick, const Standing *told);
 void note_doubt(Replica *replica, BrickNumber brick, Verifier verifier);
 bool is_trusted(const Member *member);
+bool deserves_vouching(Replica *replica, BrickNumber brick);
 void settle_trust(Replica *replica, BrickNumber brick);
 
 // sole.c

@@ -100,6 +100,16 @@ static bool has_witnesses(Replica *replica, BrickNumber brick)
     return unfenced == others || trusted >= (replica->config.bricks + 1) / 2;
 }
 
+bool deserves_vouching(Replica *replica, BrickNumber brick)
+{
+    const Member *member = member_of(replica, brick);
+    const MemberTrust *trust = &member->trust;
+    return (member->state == MEMBER_IN_SERVICE || member->state == MEMBER_CATCHING_UP) &&
+           trust->doubted && !trust->suspect && brick != RECRUIT &&
+           (trust->tolerated || (!member->health.healing && has_witnesses(replica, brick) &&
+                                 member->progress.durable >= trust->doubt_mark));
+}
+
 void settle_trust(Replica *replica, BrickNumber brick)
 {
     const Member *member = member_of(replica, brick);
@@ -109,9 +119,7 @@ void settle_trust(Replica *replica, BrickNumber brick)
     if (trust->suspect)
         send_to(replica, brick,
                 &(Message){.type = MESSAGE_DISTRUST, .distrust.verifier = trust->suspect});
-    else if (trust->doubted && brick != RECRUIT && replica->turn.is_held &&
-             (trust->tolerated || (!member->health.healing && has_witnesses(replica, brick) &&
-                                   member->progress.durable >= trust->doubt_mark)))
+    else if (replica->turn.is_held && deserves_vouching(replica, brick))
         send_to(replica, brick,
                 &(Message){.type = MESSAGE_VOUCH,
                            .stream = replica->terms.id,

@@ -67,14 +67,22 @@ static void ask_for_turn(Replica *replica, BrickNumber via)
     }
 }
 
-// A mount that could not commit would only hold the others up.
+// A mount that could not commit would only hold the others up. But only the turn's holder vouches
+// for a doubted brick, and the turn may be lost.
+static bool could_use_turn(Replica *replica)
+{
+    BrickSet usable = replica->routed;
+    FOR_EACH_BRICK (brick, replica->numbers)
+        usable |= deserves_vouching(replica, brick) ? brick_bit(brick) : 0;
+    return brick_set_size(usable) >= replica->plan.commits || replica_is_pausing(replica);
+}
+
 void replica_want_turn(Replica *replica, bool wants)
 {
     TurnTaking *turn = &replica->turn;
     bool was_wanted = turn->is_wanted;
     turn->is_wanted =
-        wants && replica->state == REPLICA_OPEN && !turn->is_held &&
-        (brick_set_size(replica->routed) >= replica->plan.commits || replica_is_pausing(replica));
+        wants && replica->state == REPLICA_OPEN && !turn->is_held && could_use_turn(replica);
     if (!turn->is_wanted || was_wanted)
         return;
     turn->wishes[own_place(replica)]++;

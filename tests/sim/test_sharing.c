@@ -169,6 +169,33 @@ START_TEST(a_dropped_mount_loses_its_lock_and_fails_that_file)
 }
 END_TEST
 
+static bool lose_turns(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.message->type != MESSAGE_NOTE || envelope.message->note.kind != NOTE_TURN;
+}
+
+START_TEST(a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost)
+{
+    ClusterConfig config = scene_config();
+    config.replica.confirms = config.replica.min_confirms = 3;
+    config.may_damage = true;
+    scene_begin_shared(config, 2);
+    use_mount(0);
+    ObjectId file = scene_settled_file("a");
+    use_mount(1);
+    scene_lookup("a");
+    scene_filter(lose_turns);
+    sim_await(sim, scene_write(file, 0, 1, 0));
+    Syscall *fsync = scene_fsync();
+    sim_run_for(sim, 10 * MILLISECOND);
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 1, false));
+    fake_disk_damage_journal(cluster_disk(sim->cluster, 1));
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 1));
+    ck_assert_int_eq(sim_await(sim, fsync)->error, 0);
+    scene_filter(NULL);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
@@ -178,4 +205,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, an_answer_from_while_another_mount_held_the_object_is_not_believed);
     tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
+    tcase_add_test(tests, a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost);
 }

@@ -79,7 +79,8 @@ static const Sample samples[] = {
     [MESSAGE_JOINED] = {0},
     [MESSAGE_RENEW] = {.message.renew = {3, 4, 5, true, 6}},
     [MESSAGE_RENEWED] = {.message.renewed = {3, true, true, true, ROLL}},
-    [MESSAGE_NOTE] = {BULK_PAYLOAD, {.note = {NOTE_GRANT, 3, 4, 5, 6, true, 7, 8, true}}},
+    [MESSAGE_NOTE] = {BULK_PAYLOAD,
+                      {.note = {NOTE_GRANT, 3, 4, 5, 6, true, 7, 8, .is_open = true}}},
 };
 
 static Frame frame_with_bulk(MessageType type, BulkKind bulk)
