@@ -271,10 +271,11 @@ static void open_after(Replica *replica, StreamId newest)
     }
 }
 
-// A stream that ended with a change of members is not for the new ones to vote on.
+// A stream that ended with a change of members is not for the new ones to vote on. A greeting may
+// be answered by a late reply to an earlier one, which knows nothing of the mount's own stream.
 static void seal_or_open(Replica *replica)
 {
-    StreamId newest = replica->membership.after.stream;
+    StreamId newest = MAX(replica->membership.after.stream, replica->terms.id);
     FOR_EACH_BRICK (brick, replica->in_service)
         newest = MAX(newest, member_of(replica, brick)->standing.stream);
     BrickSet finished = able_to_take_part(replica, newest + 1);

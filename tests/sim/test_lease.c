@@ -95,6 +95,43 @@ START_TEST(a_mount_that_drains_slowly_is_not_dropped)
 }
 END_TEST
 
+static Message *old_welcome;
+
+static bool greet_with_old_welcome(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    if (envelope.message->type != MESSAGE_WELCOME || envelope.message == old_welcome)
+        return true;
+    network_send(sim->cluster->network, (Envelope){envelope.from, envelope.to, old_welcome});
+    return false;
+}
+
+START_TEST(a_late_welcome_does_not_make_a_mount_open_its_stream_again)
+{
+    ClusterConfig config = scene_config();
+    config.replica.bricks = config.replica.sequences = 1;
+    config.replica.confirms = config.replica.min_confirms = 1;
+    scene_begin(config);
+    scene_remount(brick_bit(1));
+    for (unsigned i = 0; i < sent->len; i++) {
+        const Message *message = ((const Sent *)sent->pdata[i])->message;
+        if (message->type == MESSAGE_WELCOME && !old_welcome)
+            old_welcome = message_copy(message);
+    }
+    scene_settled_file("a");
+    StreamId stream = scene_status().replica.stream;
+    scene_filter(greet_with_old_welcome);
+    Message over = {.type = MESSAGE_RENEWED, .stream = stream};
+    SIM_ACT(sim,
+            network_send(sim->cluster->network, (Envelope){1, sim->kernel->mount->peer, &over}));
+    SIM_RUN_UNTIL(sim, mount_sent(MESSAGE_OPEN, 0) || mount_sent(MESSAGE_FENCE, 0));
+    scene_filter(NULL);
+    SIM_RUN_UNTIL(sim, mount_sent(MESSAGE_OPEN, 0));
+    ck_assert_uint_gt(mount_sent(MESSAGE_OPEN, 0)->message->stream, stream);
+    sim_run_for(sim, SECOND);
+    message_free(old_welcome);
+}
+END_TEST
+
 static void end_scene_if_any(void)
 {
     if (sim)
@@ -108,4 +145,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mount_with_all_bricks_inside_it_needs_no_lease);
     tcase_add_test(tests, beside_a_sole_brick_the_other_renews_in_vain);
     tcase_add_test(tests, a_mount_that_drains_slowly_is_not_dropped);
+    tcase_add_test(tests, a_late_welcome_does_not_make_a_mount_open_its_stream_again);
 }
