@@ -51,6 +51,20 @@ static void take_up_blocks(Brick *brick, const DiskImage *image)
     brick->durable = brick->holding.whole;
 }
 
+// No sealer could reach such an end, and every sealer would have to.
+static void drop_end_whose_blocks_are_lost(Brick *brick)
+{
+    StreamState *stream = current_stream(brick);
+    BlockNumber held = MAX(stream->committed, brick->holding.applied);
+    while (holding_find(&brick->holding, held + 1))
+        held++;
+    if (stream->ended || held >= stream->accepted_end)
+        return;
+    stream->accepted_ballot = stream->accepted_end = 0;
+    stream->accepted_change = (MemberChange){0};
+    become_doubted(brick);
+}
+
 void take_up_disk(Brick *brick, const DiskImage *image)
 {
     brick->max_file_bytes = image->max_file_bytes;
@@ -81,6 +95,7 @@ void take_up_disk(Brick *brick, const DiskImage *image)
         become_doubted(brick);
     }
     take_up_blocks(brick, image);
+    drop_end_whose_blocks_are_lost(brick);
     brick->adrift = !store_leads_to_stream(brick, image->checkpoint);
     if (loss)
         lose_store(brick, loss);

@@ -39,14 +39,15 @@ static GList *find_recall(const Fs *fs, unsigned peer, LeaseKey key)
     return NULL;
 }
 
-// The asker bears with a mount that is getting its changes out, however slowly.
+// The asker bears with a mount that is getting its changes out, however slowly. One that waits for
+// the turn is not to blame either, and seals the stream if it never comes.
 static bool has_excuse(Fs *fs, Recall *recall)
 {
     Positions positions = wb_positions(fs->wb);
     uint64_t before = recall->progress;
     recall->progress = positions.confirmed + positions.committed + positions.released;
-    return recall->step == RECALL_PUT_OFF ||
-           (positions.released < recall->last && recall->progress > before);
+    bool is_getting_on = recall->progress > before || replica_awaits_turn(fs->replica);
+    return recall->step == RECALL_PUT_OFF || (positions.released < recall->last && is_getting_on);
 }
 
 void recalls_on_ask(Fs *fs, unsigned peer, BrickNumber via, const Note *ask)

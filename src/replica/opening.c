@@ -271,6 +271,16 @@ static void open_after(Replica *replica, StreamId newest)
     }
 }
 
+// One that seemed to be behind may have entered the stream since its greeting, and hold the only
+// copy of a confirmed block. If it has not, it says so when it is fenced.
+static BrickSet bricks_to_fence(Replica *replica, StreamId stream)
+{
+    BrickSet bricks = able_to_take_part(replica, stream);
+    FOR_EACH_BRICK (brick, is_quorum(replica, bricks) ? replica->in_service : 0)
+        bricks |= member_of(replica, brick)->standing.health.healing ? 0 : brick_bit(brick);
+    return bricks;
+}
+
 // A stream that ended with a change of members is not for the new ones to vote on. A greeting may
 // be answered by a late reply to an earlier one, which knows nothing of the mount's own stream.
 static void seal_or_open(Replica *replica)
@@ -280,7 +290,7 @@ static void seal_or_open(Replica *replica)
         newest = MAX(newest, member_of(replica, brick)->standing.stream);
     BrickSet finished = able_to_take_part(replica, newest + 1);
     bool seals = !is_quorum(replica, finished) && newest > replica->membership.after.stream;
-    keep_only(replica, seals ? able_to_take_part(replica, newest) : finished);
+    keep_only(replica, seals ? bricks_to_fence(replica, newest) : finished);
     if (!is_quorum(replica, replica->in_service))
         wait_for_bricks(replica);
     else if (seals)

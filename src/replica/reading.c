@@ -173,6 +173,7 @@ void reroute_reads(Replica *replica)
         }
         if (served)
             member_of(replica, read->brick)->has_late_read = true;
+        read->unable = 0; // they may have healed meanwhile
         if (!ask_next_brick(replica, read))
             finish(replica, read, NULL);
     }

@@ -87,6 +87,7 @@ void replica_learn_released(Replica *replica, BlockNumber number);
 // Only a mount that has the turn may send blocks, and ask for commits.
 bool replica_has_turn(const Replica *replica);
 void replica_want_turn(Replica *replica, bool wants);
+bool replica_awaits_turn(const Replica *replica);
 bool replica_turn_is_wanted(const Replica *replica); // by another
 // All that was sent must be released.
 void replica_pass_turn(Replica *replica);

@@ -50,6 +50,11 @@ bool replica_has_turn(const Replica *replica)
     return replica->state == REPLICA_OPEN && replica->turn.is_held;
 }
 
+bool replica_awaits_turn(const Replica *replica)
+{
+    return replica->turn.is_wanted;
+}
+
 static unsigned own_place(const Replica *replica)
 {
     return (unsigned)tenants_find(&replica->tenants, replica->setup.token);

@@ -17,6 +17,8 @@ static bool is_about_locks(const Call *call)
 static bool is_blocked(const Syscall *syscall)
 {
     FOR_EACH_KERNEL (kernel, syscall->kernel->commons) {
+        if (kernel->is_out)
+            continue;
         Lock lock = syscall->asked.lock;
         lock.owner = kernel == syscall->kernel ? lock.owner : 0;
         FOR_EACH_POINTER (OpenFile, file, kernel->files) {
@@ -57,11 +59,27 @@ static void write_off(Kernel *kernel)
         chronicle_undo_lost(kernel->commons->chronicle);
     }
     FOR_EACH_POINTER (OpenFile, file, kernel->files) {
-        file->must_fail |= open_file_has_locks(file) || history_has_lost(kernel->history, file->id);
+        file->must_fail |= history_has_lost(kernel->history, file->id);
         file->is_old = true;
-        open_file_lose_locks(file);
     }
     commons_locks_changed(kernel->commons);
+}
+
+// Until now the mount has only let calls wait. So a lock that was given up meanwhile covered all
+// that was done under it.
+static void lose_locks(Kernel *kernel)
+{
+    FOR_EACH_POINTER (OpenFile, file, kernel->files) {
+        file->must_fail |= open_file_has_locks(file);
+        open_file_lose_locks(file);
+    }
+}
+
+// One that is listed as new is still asked for its leases, and is out only once it knows.
+static bool is_left_out(const Kernel *kernel, const Tenants *tenants)
+{
+    int at = tenants_find(tenants, kernel->mount->token);
+    return at < 0 || (tenants->list[at].since != kernel->since && tenants->list[at].lease_ms == 0);
 }
 
 void commons_follow(Kernel *kernel)
@@ -72,6 +90,7 @@ void commons_follow(Kernel *kernel)
     if (kernel->history && peek_times_dropped(fs) != kernel->times_dropped) {
         if (!kernel->is_out)
             write_off(kernel);
+        lose_locks(kernel);
         kernel_begin_again(kernel);
     }
     kernel->times_dropped = peek_times_dropped(fs);
@@ -79,8 +98,7 @@ void commons_follow(Kernel *kernel)
     const Tenants *tenants = peek_tenants(fs);
     FOR_EACH_KERNEL (other, kernel->commons) {
         if (other != kernel && other->history && !other->is_out &&
-            tenants->stream > other->history->stream &&
-            !tenants_have(tenants, other->mount->token, other->since))
+            tenants->stream > other->history->stream && is_left_out(other, tenants))
             write_off(other);
     }
 }
@@ -204,10 +222,10 @@ static bool shows_contents(const Call *call)
 void commons_check_answer(Syscall *syscall, const Call *call)
 {
     Kernel *kernel = syscall->kernel;
-    if (kernel->is_out)
-        return;
     if (is_about_locks(call))
         check_lock(syscall, call);
+    if (kernel->is_out)
+        return;
     if (shows_contents(call))
         show(kernel, call->id);
     if (call_gives_attributes(call) && !call->is_outdated)

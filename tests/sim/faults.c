@@ -260,8 +260,9 @@ static bool may_strike(const Faults *faults, const FaultKind *kind, BrickNumber 
     if ((faults->troubled & brick_bit(brick)) || cluster->hosts[brick - 1].kept_down ||
         (kind->needs_own_process && (cluster->config.inside_mount & brick_bit(brick))))
         return false;
-    return !kind->is_damage || (cluster->config.may_damage && brick_set_size(members) >= 3 &&
-                                (members & brick_bit(brick)) && !has_damage(faults));
+    return !kind->is_damage ||
+           (cluster->config.may_damage && monitor_fewest_members(cluster->monitor) >= 3 &&
+            (members & brick_bit(brick)) && !has_damage(faults));
 }
 
 static void strike(Trouble *trouble)

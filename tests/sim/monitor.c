@@ -87,6 +87,15 @@ BrickSet monitor_members(const Monitor *monitor)
     return hosts_of(&monitor->members);
 }
 
+unsigned monitor_fewest_members(const Monitor *monitor)
+{
+    GTreeNode *newest = g_tree_node_last(monitor->streams);
+    unsigned members = brick_set_size(monitor_members(monitor));
+    return newest
+               ? MIN(members, brick_set_size(((StreamFacts *)g_tree_node_value(newest))->members))
+               : members;
+}
+
 static StreamFacts *stream_facts(Monitor *monitor, StreamId id)
 {
     StreamFacts *stream = number_tree_find(monitor->streams, id);

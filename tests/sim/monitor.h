@@ -13,6 +13,8 @@ void monitor_free(Monitor *monitor);
 
 // The hosts that the volume has now, by what its bricks have agreed.
 BrickSet monitor_members(const Monitor *monitor);
+// Those of the newest stream count too: the new members may not have its end yet.
+unsigned monitor_fewest_members(const Monitor *monitor);
 
 // Facts. Bricks are named by their hosts.
 void monitor_sent(Monitor *monitor, PeerId mount, Block *block);

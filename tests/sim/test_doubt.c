@@ -2,6 +2,7 @@
 #include "brick/brick.h"
 #include "brick/state.h"
 #include "check_main.h"
+#include "fake_disk_state.h"
 #include "load.h"
 
 #include <errno.h>
@@ -106,6 +107,42 @@ START_TEST(an_acceptance_from_a_brick_that_has_since_forgotten_does_not_count)
 }
 END_TEST
 
+static bool keep_from_the_third(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    MessageType type = envelope.message->type;
+    return !(type == MESSAGE_BLOCK && envelope.to == 3) &&
+           !(type == MESSAGE_ACCEPT && envelope.to == 2);
+}
+
+static void lose_last_block(BrickNumber brick)
+{
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, brick, true));
+    Platter *platter = &cluster_disk(sim->cluster, brick)->platter;
+    block_unref(g_queue_pop_tail(&platter->synced));
+    platter->ledger.doubted = true;
+}
+
+START_TEST(an_accepted_end_whose_blocks_are_lost_does_not_stop_the_seal)
+{
+    ClusterConfig config = scene_config();
+    config.replica.sequences = 0;
+    scene_begin(config);
+    scene_filter(keep_from_the_third);
+    scene_make("lost", S_IFREG);
+    SIM_RUN_UNTIL(sim, count_sent(MESSAGE_CONFIRM, 2, EVERY_MOUNT) > 0);
+    sim_kill_mount(sim);
+    sim_start_mount(sim, FIRST_TWO);
+    SIM_RUN_UNTIL(sim, count_sent(MESSAGE_ACCEPTED, 1, EVERY_MOUNT) > 0);
+    sim_kill_mount(sim);
+    lose_last_block(1);
+    lose_last_block(2);
+    scene_filter(NULL);
+    sim_start_mount(sim, ALL_THREE);
+    sim_await_serving(sim);
+    ck_assert_ptr_null(scene_node("lost"));
+}
+END_TEST
+
 START_TEST(a_stream_that_needs_a_doubted_brick_is_opened_twice)
 {
     scene_begin(mirror_config());
@@ -178,13 +215,47 @@ START_TEST(the_other_brick_commits_alone_while_one_has_gone_back)
 }
 END_TEST
 
+static bool drop_answers(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.message->type != MESSAGE_ANSWER || envelope.message->answer.error != 0;
+}
+
+static bool drop_answers_of_others(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.message->type != MESSAGE_ANSWER ||
+           envelope.from == mount_sent(MESSAGE_QUERY, 0)->to;
+}
+
+START_TEST(a_brick_that_failed_a_read_is_asked_again_if_no_other_answers)
+{
+    scene_begin(scene_config());
+    ObjectId file = scene_settled_file("a");
+    scene_write(file, 0, 100, 0);
+    scene_write(file, MIB, 100, 0); // small files are read in another way
+    scene_settle();
+    scene_filter(drop_answers);
+    Syscall *read = sim_submit(sim, (Call){CALL_READ, .id = file, .range = {0, 100}});
+    const Sent *query = mount_sent(MESSAGE_QUERY, 0);
+    Message failure = {.type = MESSAGE_ANSWER,
+                       .stream = query->message->stream,
+                       .answer = {query->message->question.tag, EIO}};
+    network_send(sim->cluster->network, (Envelope){query->to, query->from, &failure});
+    sim_run_for(sim, MILLISECOND);
+    scene_filter(drop_answers_of_others);
+    ck_assert_int_eq(sim_await(sim, read)->error, 0);
+    scene_filter(NULL);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
     tcase_add_test(tests, a_list_from_before_a_brick_forgot_its_fence_does_not_count);
     tcase_add_test(tests, an_acceptance_from_a_brick_that_has_since_forgotten_does_not_count);
+    tcase_add_test(tests, an_accepted_end_whose_blocks_are_lost_does_not_stop_the_seal);
     tcase_add_test(tests, a_stream_that_needs_a_doubted_brick_is_opened_twice);
     tcase_add_test(tests, a_brick_reports_to_a_mount_only_once_it_will_remember_it);
     tcase_add_test(tests, a_late_mark_does_not_make_a_brick_sole_again);
     tcase_add_test(tests, the_other_brick_commits_alone_while_one_has_gone_back);
+    tcase_add_test(tests, a_brick_that_failed_a_read_is_asked_again_if_no_other_answers);
 }

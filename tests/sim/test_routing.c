@@ -143,12 +143,18 @@ START_TEST(a_read_waits_while_all_links_are_down)
 }
 END_TEST
 
+static bool fail_each_query(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    if (envelope.message->type == MESSAGE_QUERY && envelope.to != 1)
+        fake_disk_fail_next(cluster_disk(sim->cluster, envelope.to), JOB_QUERY);
+    return true;
+}
+
 START_TEST(a_read_fails_once_the_only_brick_that_could_answer_leaves_service)
 {
     Syscall *read = begin_uncached_read();
     sim->kernel->excused_error = EIO;
-    fake_disk_fail_next(cluster_disk(sim->cluster, 2), JOB_QUERY);
-    fake_disk_fail_next(cluster_disk(sim->cluster, 3), JOB_QUERY);
+    scene_filter(fail_each_query);
     network_drop_all(sim->cluster->network);
     sim_run_for(sim, 10 * MILLISECOND);
     SIM_ACT(sim, cluster_cut_link(sim->cluster, 1, EVERY_MOUNT, true));
@@ -159,6 +165,7 @@ START_TEST(a_read_fails_once_the_only_brick_that_could_answer_leaves_service)
     sim_run_for(sim, 4 * SECOND);
     ck_assert(!read->live);
     ck_assert_int_eq(read->error, EIO);
+    scene_filter(NULL);
 }
 END_TEST
 

@@ -196,6 +196,62 @@ START_TEST(a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost)
 }
 END_TEST
 
+static Kernel *join(Nanos brick_timeout, Nanos lease_timeout)
+{
+    const ClusterConfig *common = &sim->cluster->config;
+    MountConfig config = {common->wb, common->replica, .cache_items = common->cache_items};
+    config.replica.brick_timeout = brick_timeout;
+    config.replica.lease_timeout = lease_timeout;
+    return sim->kernel = sim_join(sim, &config);
+}
+
+START_TEST(a_mount_that_waits_for_a_lost_turn_is_not_blamed_for_its_lease)
+{
+    ObjectId file = begin_with_file(1);
+    Kernel *hasty = join(100 * MILLISECOND, SECOND);
+    sim_await_serving(sim);
+    scene_lookup("a");
+    scene_filter(lose_turns);
+    use_mount(0);
+    sim_await(sim, scene_write(file, 0, 1, 0));
+    sim->kernel = hasty;
+    ck_assert_int_eq(sim_call(sim, (Call){CALL_GETATTR, .id = file})->error, 0);
+    scene_filter(NULL);
+    FOR_EACH_POINTER (Sent, item, sent)
+        ck_assert(item->message->type != MESSAGE_RENEW || item->message->renew.shunned == 0);
+}
+END_TEST
+
+// Of the second mount's greetings only the first brick hears, and it alone gets any block.
+static bool favour_first_brick(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.to == 1 ||
+           (envelope.message->type != MESSAGE_BLOCK && envelope.from != FIRST_MOUNT_PEER + 1);
+}
+
+START_TEST(a_brick_whose_greeting_is_old_still_takes_part_in_the_seal)
+{
+    ClusterConfig config = scene_config();
+    config.replica.sequences = 0;
+    config.replica.confirms = config.replica.min_confirms = 1;
+    scene_begin_shared(config, 1);
+    scene_filter(favour_first_brick);
+    Kernel *sealer = join(3 * SECOND, 10 * SECOND);
+    sim_run_for(sim, 10 * MILLISECOND);
+    Kernel *writer = join(3 * SECOND, 10 * SECOND);
+    sim_await_serving(sim);
+    scene_make("confirmed", S_IFREG);
+    SIM_RUN_UNTIL(sim, scene_status().replica.confirmed > 0);
+    SIM_ACT(sim, cluster_freeze_mount(writer->mount, true));
+    scene_filter(NULL);
+    SIM_RUN_UNTIL(sim, mount_sent(MESSAGE_ACCEPT, 3));
+    ck_assert_uint_eq(mount_sent(MESSAGE_ACCEPT, 3)->message->proposal.end, 1);
+    SIM_ACT(sim, cluster_freeze_mount(writer->mount, false));
+    sim->kernel = sealer;
+    sim_await_serving(sim);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
@@ -206,4 +262,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
     tcase_add_test(tests, a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost);
+    tcase_add_test(tests, a_mount_that_waits_for_a_lost_turn_is_not_blamed_for_its_lease);
+    tcase_add_test(tests, a_brick_whose_greeting_is_old_still_takes_part_in_the_seal);
 }
