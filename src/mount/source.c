@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define DEFAULT_BRICKS 3
+#define MAX_TYPED_SOURCE_BYTES (PATH_MAX - 1)
 #define MAX_FOLDER_NAME_BYTES 200
 
 static bool check_brick(char *const *bricks, unsigned index, GError **error)
@@ -21,6 +22,12 @@ static bool check_brick(char *const *bricks, unsigned index, GError **error)
 
 char **source_parse(const char *source, GError **error)
 {
+    if (strlen(source) > MAX_TYPED_SOURCE_BYTES) {
+        fail(error, EINVAL,
+             "SOURCE has %zu bytes, and the kernel takes %d; give the bricks shorter names",
+             strlen(source), MAX_TYPED_SOURCE_BYTES);
+        return NULL;
+    }
     g_auto(GStrv) typed = g_strsplit(source, ",", -1);
     unsigned count = g_strv_length(typed);
     if (count == 0 || count > MAX_BRICKS) {

@@ -39,6 +39,7 @@ struct Link {
     Timed timed;
 
     FrameReader reader;
+    size_t bulk_limit;
     Nanos open_by;
     Nanos heard_at;
     bool was_closed_by_peer;
@@ -171,6 +172,8 @@ static void read_frames(Link *link, GError **error)
             frame_clear(&frame);
         } else if (status != FRAME_INCOMPLETE) {
             refuse_frame(status, error);
+        } else if (link->reader.bulk && link->reader.header.bulk_bytes > link->bulk_limit) {
+            refuse_frame(FRAME_OVERSIZED, error);
         }
     }
 }
@@ -302,6 +305,7 @@ static Link *link_new(const LinkConfig *config, int socket, bool dialed, Nanos o
     Link *link = g_new0(Link, 1);
     link->config = *config;
     link->config.silence = MIN(config->silence, NEVER / 2);
+    link->bulk_limit = MAX_PAYLOAD_BYTES;
     link->open_by = open_by;
     link->heard_at = now(link);
     link->wants_write = true;
@@ -371,6 +375,11 @@ void link_send(Link *link, const Message *message)
 void link_set_silence(Link *link, Nanos silence)
 {
     link->config.silence = silence;
+}
+
+void link_set_bulk_limit(Link *link, size_t bytes)
+{
+    link->bulk_limit = bytes;
 }
 
 LinkHealth link_health(const Link *link)

@@ -46,6 +46,8 @@ void link_free(Link *link);
 // beyond that.
 void link_send(Link *link, const Message *message);
 void link_set_silence(Link *link, Nanos silence);
+// A larger block or payload from the peer ends the link. At first it is MAX_PAYLOAD_BYTES.
+void link_set_bulk_limit(Link *link, size_t bytes);
 LinkHealth link_health(const Link *link);
 // For the `closed` event: whether the other end closed or reset the link while it was being heard.
 // It did not if this end gave up, or the kernel did.

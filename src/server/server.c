@@ -6,9 +6,12 @@
 #include "base/log.h"
 #include "net/acceptor.h"
 #include "server/served_brick.h"
+#include "wire/frame.h"
 #include "wire/links.h"
 
 #define MAX_CALLERS 256
+// Else each stranger could have a whole payload's memory set aside.
+#define MAX_GREETING_BYTES (64 * KIB)
 #define CALLER_SILENCE (10 * SECOND)
 #define LOG_LINES_A_SECOND 20
 
@@ -93,6 +96,7 @@ static void admit_fellow(Caller *caller, const Identity *identity)
     mesh_learn_from(server->served.mesh, identity);
     send_presence(caller);
     caller->role = ROLE_FELLOW;
+    link_set_bulk_limit(caller->link, MAX_PAYLOAD_BYTES);
     caller->identity = *identity;
     caller->number = mesh_number_of(server->served.mesh, identity);
     if (caller->number == 0)
@@ -174,6 +178,7 @@ static void admit_guest(Caller *caller, const Join *join)
     served_brick_receive_guest(served, guest, caller, &join->book);
     caller->guest = guest;
     caller->role = ROLE_GUEST;
+    link_set_bulk_limit(caller->link, MAX_PAYLOAD_BYTES);
     caller->is_making = false;
     link_send(caller->link, &(Message){.type = MESSAGE_JOINED});
     send_presence(caller); // it may have changed since the first
@@ -256,6 +261,7 @@ static void on_accepted(void *context, int socket)
     LinkConfig config = {server->config.reactor, server->config.trust.key, CALLER_SILENCE,
                          MESH_QUEUE_BYTES, (LinkEvents){on_opened, on_received, on_closed, caller}};
     caller->link = link_accept(&config, socket);
+    link_set_bulk_limit(caller->link, MAX_GREETING_BYTES);
     g_queue_push_tail(&server->callers, caller);
 }
 
