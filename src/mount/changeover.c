@@ -129,7 +129,7 @@ static bool start_in_core(Changeover *change, GError **error)
     identity.id = proposed.id;
     identity.number = RECRUIT;
     if (site && !site_identity(site))
-        site_format(site, &identity);
+        site_format(site, &(FormatOrder){FORMAT_WHOLE, identity});
     enter_phase(change, PHASE_RUNNING);
     return true;
 }

@@ -1,5 +1,8 @@
 // From addresses to an open volume: find out what is at each, make the volume if it is new, and
 // take its bricks. And back again.
+//
+// All directories of a new volume are pledged to it before the first becomes a brick. Whoever finds
+// that brick can then finish the rest, with no guess as to why a directory is empty.
 #include "mount/volume.h"
 
 #include "base/log.h"
@@ -55,57 +58,60 @@ static bool may_get_its_disk(const Site *site)
     return site->local && !site_identity(site);
 }
 
-static bool is_decided_or_hopeless(const void *subject)
+static bool is_decided_or_hopeless(const Roster *roster)
 {
-    const Roster *roster = subject;
     bool may_get_disks =
         roster->must_be_old && (roster->is_new || roster_any(roster, may_get_its_disk));
-    return !(may_get_disks || roster_any(roster, site_may_yet_answer)) ||
-           roster_check(roster, NULL);
+    bool may_answer =
+        roster_any(roster, site_may_yet_answer) || roster_any(roster, site_is_formatting);
+    return !(may_get_disks || may_answer) || roster_check(roster, NULL);
+}
+
+// NULL if there is none. A pledge is of no use once the members have changed.
+static Site *find_possible_pledge(const Roster *roster)
+{
+    if (roster->is_new || roster_has_changed(roster))
+        return NULL;
+    FOR_EACH_SITE (site, roster) {
+        const Presence *presence = site_presence(site);
+        if (presence && presence->probe.finding == FOUND_EMPTY && !site_is_formatting(site) &&
+            !uuid_equal(&site->asked_for_pledge, &roster->volume.volume))
+            return site;
+    }
+    return NULL;
+}
+
+// Returns whether it has asked for any.
+static bool redeem_pledges(Roster *roster)
+{
+    bool has_asked = false;
+    for (Site *site; (site = find_possible_pledge(roster)); has_asked = true) {
+        site->asked_for_pledge = roster->volume.volume;
+        site_format(site, &(FormatOrder){FORMAT_REDEEM, roster->volume});
+    }
+    return has_asked;
+}
+
+static bool has_findings(const void *roster)
+{
+    return find_possible_pledge(roster) || is_decided_or_hopeless(roster);
 }
 
 static bool all_were_tried(const void *roster)
 {
-    return !roster_any(roster, site_is_on_first_try);
+    return !roster_any(roster, site_is_on_first_try) && !roster_any(roster, site_is_formatting);
 }
 
-static void await_findings(Volume *volume)
-{
-    const Roster *roster = &volume->roster;
-    // A silent brick may hold confirmed blocks, so it gets a moment even when the rest would do.
-    if (await(volume, is_decided_or_hopeless, roster, volume->config.options->replica.timeout))
-        await(volume, all_were_tried, roster, volume_patience(volume));
-}
-
-static bool is_empty_daemon(const Site *site)
-{
-    return site->remote && site_presence(site) && site_presence(site)->probe.finding == FOUND_EMPTY;
-}
-
-static bool is_being_made(const Site *site)
-{
-    return site_identity(site) && site_presence(site)->is_being_made;
-}
-
-// Daemons that are empty beside bricks may be about to be formatted by another mount. They are not
-// all seen at one moment, so it takes one more look after that mount was last seen at work.
 bool volume_find(Volume *volume, GError **error)
 {
     Roster *roster = &volume->roster;
-    const Clock *clock = &volume->config.reactor->clock;
-    Nanos timeout = volume->config.options->replica.timeout;
-    await_findings(volume);
-    Nanos until = timeout > 0 ? clock->steady + timeout : NEVER;
-    for (bool was_being_made = true;
-         !roster->is_new && roster_any(roster, is_empty_daemon) && clock->steady < until;) {
-        if (!was_being_made && !roster_any(roster, is_being_made))
-            break;
-        was_being_made = roster_any(roster, is_being_made);
-        FOR_EACH_SITE (site, roster)
-            if (is_empty_daemon(site) || is_being_made(site))
-                site_look_again(site);
-        volume_rejudge(volume);
+    while (await(volume, has_findings, roster, volume->config.options->replica.timeout)) {
+        if (redeem_pledges(roster))
+            continue;
+        // A silent brick may hold confirmed blocks, so it gets a moment even if the rest would do.
         await(volume, all_were_tried, roster, volume_patience(volume));
+        if (!redeem_pledges(roster))
+            break;
     }
     return roster_check(roster, error);
 }
@@ -132,17 +138,52 @@ static bool is_formatted(const void *site)
 }
 
 // Returns why not, or NULL.
-static char *format_site(Volume *volume, Site *site)
+static char *format_site(Volume *volume, Site *site, FormatStep step)
 {
     guint index = 0;
     g_ptr_array_find(volume->roster.sites, site, &index);
-    Identity identity = volume->roster.volume;
-    identity.number = index + 1;
-    identity.id = identity.members.ids[index];
-    site_format(site, &identity);
-    if (!await(volume, is_formatted, site, volume->config.options->replica.timeout))
+    FormatOrder order = {step, volume->roster.volume};
+    order.identity.number = index + 1;
+    order.identity.id = order.identity.members.ids[index];
+    if (!site_format(site, &order) ||
+        !await(volume, is_formatted, site, volume->config.options->replica.timeout))
         return site_describe_silence(site);
-    return g_strdup(site->refusal);
+    const Presence *presence = site_presence(site);
+    bool is_pledged = step == FORMAT_PLEDGE && presence && presence->probe.finding == FOUND_EMPTY;
+    return is_pledged ? NULL : g_strdup(site->refusal);
+}
+
+static bool pledge_bricks(Volume *volume, const GPtrArray *order, bool *was_beaten, GError **error)
+{
+    Site **sites = (Site **)order->pdata;
+    for (guint done = 0; done < order->len; done++) {
+        const Site *site = sites[done];
+        g_autofree char *problem = format_site(volume, sites[done], FORMAT_PLEDGE);
+        if (!problem)
+            continue;
+        while (done-- > 0)
+            if (sites[done]->local)
+                directory_withdraw_pledge(sites[done]->address, &volume->roster.volume.volume);
+        *was_beaten = site_identity(site) != NULL;
+        return *was_beaten || fail(error, EIO, "brick %s %s", site->address, problem);
+    }
+    return true;
+}
+
+static bool finish_bricks(Volume *volume, const GPtrArray *order, bool *was_beaten, GError **error)
+{
+    for (guint done = 0; done < order->len; done++) {
+        Site *site = order->pdata[done];
+        g_autofree char *problem = format_site(volume, site, FORMAT_REDEEM);
+        if (!problem)
+            continue;
+        *was_beaten = done == 0 && site_identity(site);
+        return *was_beaten || fail(error, EIO,
+                                   "the new volume is half made, as brick %s %s; the next mount "
+                                   "finishes it",
+                                   site->address, problem);
+    }
+    return true;
 }
 
 // One at a time, in an order that any mount would choose: of two that race, one gets them all.
@@ -156,26 +197,8 @@ static bool format_bricks(Volume *volume, bool *was_beaten, GError **error)
     volume_rejudge(volume);
     g_autoptr(GPtrArray) order = g_ptr_array_copy(roster->sites, NULL, NULL);
     g_ptr_array_sort(order, compare_places);
-
-    Site **sites = (Site **)order->pdata;
-    for (guint done = 0; done < order->len; done++) {
-        const Site *site = sites[done];
-        g_autofree char *problem = format_site(volume, sites[done]);
-        if (!problem)
-            continue;
-        *was_beaten = done == 0 && site->remote && site_identity(site);
-        if (*was_beaten)
-            return true;
-        if (done > 0 && sites[done - 1]->remote)
-            return fail(error, EIO,
-                        "the new volume is half made, as brick %s %s; empty its bricks and try "
-                        "again",
-                        site->address, problem);
-        while (done-- > 0)
-            directory_unformat(sites[done]->address);
-        return fail(error, EIO, "brick %s %s", site->address, problem);
-    }
-    return true;
+    return pledge_bricks(volume, order, was_beaten, error) &&
+           (*was_beaten || finish_bricks(volume, order, was_beaten, error));
 }
 
 bool volume_make(Volume *volume, bool *was_beaten, GError **error)

@@ -1,6 +1,5 @@
 #include "mount/errand.h"
 
-#include "brick/disk/directory.h"
 #include "mount/claim.h"
 
 #include <errno.h>
@@ -26,10 +25,10 @@ static void examine(const char *path, Errand *errand)
 static void format(const char *path, Errand *errand)
 {
     g_autoptr(GError) cause = NULL;
-    directory_format(path, &errand->identity, &cause);
+    format_order_run(&errand->order, path, &cause);
     examine(path, errand);
-    if (cause && cause->code != EEXIST)
-        presence_mark_unusable(&errand->presence, "cannot be formatted: %s", cause->message);
+    if (cause)
+        presence_mark_unusable(&errand->presence, "%s", cause->message);
 }
 
 // It is examined only once it is ours, since the last holder may have changed it.

@@ -2,17 +2,19 @@
 // a thread, since any of it may wait for ever.
 #pragma once
 
+#include "net/formatting.h"
 #include "net/hosted_brick.h"
 
 typedef enum ErrandType {
     ERRAND_EXAMINE,
-    ERRAND_FORMAT, // as `identity`
-    ERRAND_OPEN,   // if it still is that brick
+    ERRAND_FORMAT, // by `order`
+    ERRAND_OPEN,   // if it still is the brick of `identity`
     ERRAND_CLOSE,  // `hosted`, or else `disk`
 } ErrandType;
 
 typedef struct Errand {
     ErrandType type;
+    FormatOrder order;
     Identity identity;
     HostedBrick *hosted;
 

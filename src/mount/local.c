@@ -176,10 +176,10 @@ void local_look_again(Local *local)
     look(local);
 }
 
-void local_format(Local *local, const Identity *identity)
+void local_format(Local *local, const FormatOrder *order)
 {
     local->formatting = true;
-    submit(local, &(Errand){.type = ERRAND_FORMAT, .identity = *identity});
+    submit(local, &(Errand){.type = ERRAND_FORMAT, .order = *order});
 }
 
 void local_open(Local *local)

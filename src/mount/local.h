@@ -53,7 +53,7 @@ void local_free(Local *local);
 // Forgets the presence, unless the brick is at work.
 void local_look_again(Local *local);
 // The outcome of each of these two comes as a new presence.
-void local_format(Local *local, const Identity *identity);
+void local_format(Local *local, const FormatOrder *order);
 void local_open(Local *local);
 void local_shut(Local *local);
 // The brick has said that it has left service.

@@ -82,11 +82,10 @@ void remote_free(Remote *remote)
     g_free(remote);
 }
 
-void remote_format(Remote *remote, const Identity *identity)
+void remote_format(Remote *remote, const FormatOrder *order)
 {
     remote->formatting = true;
-    Presence wanted = {.probe = {.finding = FOUND_BRICK, .identity = *identity}};
-    link_send_greeting(remote->link, MESSAGE_FORMAT, presence_encode(wanted));
+    link_send_greeting(remote->link, MESSAGE_FORMAT, format_order_encode(order));
 }
 
 void remote_join(Remote *remote, const Join *join)

@@ -1,6 +1,7 @@
 // The mount's link to one brick daemon: it finds out what is there, and then joins it.
 #pragma once
 
+#include "net/formatting.h"
 #include "net/peers.h"
 #include "wire/greeting.h"
 
@@ -37,7 +38,7 @@ Remote *remote_new(LinkConfig config, const Address *address, RemoteEvents event
 void remote_free(Remote *remote);
 
 // While it is present. The outcome comes as a new presence.
-void remote_format(Remote *remote, const Identity *identity);
+void remote_format(Remote *remote, const FormatOrder *order);
 // Asks to be let in, or tells a joined brick of a change.
 void remote_join(Remote *remote, const Join *join);
 // Gives up on what is there now, and looks again shortly.

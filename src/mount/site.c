@@ -105,12 +105,12 @@ void site_look_again(Site *site)
     }
 }
 
-bool site_format(Site *site, const Identity *identity)
+bool site_format(Site *site, const FormatOrder *order)
 {
     if (site->local)
-        local_format(site->local, identity);
+        local_format(site->local, order);
     else if (site->remote->state == REMOTE_PRESENT)
-        remote_format(site->remote, identity);
+        remote_format(site->remote, order);
     return site_is_formatting(site);
 }
 

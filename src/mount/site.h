@@ -25,6 +25,8 @@ struct Site {
     Uuid id;       // that goes with the number
     char *refusal; // the cause and the cure, worded to follow "brick ADDRESS "
 
+    Uuid asked_for_pledge; // to this volume, while it was empty
+
     // As the volume last told the log and the core.
     bool was_linked;
     char *logged_refusal;
@@ -52,7 +54,7 @@ bool site_is_linked(const Site *site);
 // Forgets what is there, unless it is in use, and finds out afresh.
 void site_look_again(Site *site);
 // False if it cannot be asked just now. The outcome comes as a new presence.
-bool site_format(Site *site, const Identity *identity);
+bool site_format(Site *site, const FormatOrder *order);
 // Brings the brick into use, or tells it what has changed.
 void site_engage(Site *site, const Join *join);
 void site_disengage(Site *site);

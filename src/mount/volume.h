@@ -54,7 +54,8 @@ char *volume_source(const Volume *volume);
 bool volume_source_is_outdated(const Volume *volume);
 
 // discovery.c
-// Waits until it can tell which volume is meant. Changes nothing.
+// Waits until it can tell which volume is meant. Changes nothing, but for finishing the bricks of
+// one that is half made.
 bool volume_find(Volume *volume, GError **error);
 // Makes the volume if it is new. With *was_beaten another mount was first: find that one's volume.
 bool volume_make(Volume *volume, bool *was_beaten, GError **error);

@@ -11,5 +11,5 @@ net_deps = [brick, disk, transport]
 net = declare_dependency(
   dependencies: net_deps,
   link_with: static_library('net',
-    'brick_disk.c', 'hosted_brick.c', 'mesh.c', 'scribe.c', 'switchboard.c',
+    'brick_disk.c', 'formatting.c', 'hosted_brick.c', 'mesh.c', 'scribe.c', 'switchboard.c',
     dependencies: net_deps))

@@ -114,14 +114,14 @@ bool served_brick_refresh(ServedBrick *served, GError **error)
     return check_usable(served, error);
 }
 
-bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error)
+bool served_brick_format(ServedBrick *served, const FormatOrder *order, GError **error)
 {
     if (!served_brick_refresh(served, error))
         return false;
     g_autoptr(GError) cause = NULL;
-    if (served->hosted || directory_format(served->path, identity, &cause))
+    if (served->hosted || format_order_run(order, served->path, &cause))
         return served_brick_refresh(served, error);
-    presence_mark_unusable(&served->presence, "cannot be formatted: %s", cause->message);
+    presence_mark_unusable(&served->presence, "%s", cause->message);
     return check_usable(served, error);
 }
 

@@ -2,6 +2,7 @@
 // made it one.
 #pragma once
 
+#include "net/formatting.h"
 #include "net/hosted_brick.h"
 #include "net/mesh.h"
 #include "server/guests.h"
@@ -25,8 +26,8 @@ typedef struct ServedBrick {
 // Looks at the directory, and opens it if it is a brick. Does nothing once it has.
 // On failure `presence` says the same as the error.
 bool served_brick_refresh(ServedBrick *served, GError **error);
-// Makes it a brick if it is still empty.
-bool served_brick_format(ServedBrick *served, const Identity *identity, GError **error);
+// Does nothing unless it is still empty.
+bool served_brick_format(ServedBrick *served, const FormatOrder *order, GError **error);
 // A guest has come, or has brought another book.
 void served_brick_receive_guest(ServedBrick *served, Guest *guest, void *caller,
                                 const AddressBook *book);

@@ -26,7 +26,6 @@ typedef struct Caller {
     Server *server;
     Link *link;
     Role role;
-    bool is_making; // a mount that has made this a new volume's brick, and has not joined yet
     Guest *guest;
     // Of a fellow. Its number is 0, and it is not heard, while it is no member to this brick.
     Identity identity;
@@ -77,10 +76,8 @@ static void dismiss(Caller *caller, const char *cause)
 
 static void send_presence(Caller *caller)
 {
-    Presence presence = caller->server->served.presence;
-    for (const GList *item = caller->server->callers.head; item; item = item->next)
-        presence.is_being_made |= ((const Caller *)item->data)->is_making;
-    link_send_greeting(caller->link, MESSAGE_PRESENT, presence_encode(presence));
+    link_send_greeting(caller->link, MESSAGE_PRESENT,
+                       presence_encode(caller->server->served.presence));
 }
 
 // Whichever of the two has missed a change of members learns of it here.
@@ -144,18 +141,14 @@ static void on_introduction(Caller *caller, const Message *message)
 
 static void on_format(Caller *caller, const Message *message)
 {
-    Presence wanted;
-    if (!presence_decode(message->payload, &wanted) || wanted.probe.finding != FOUND_BRICK) {
+    FormatOrder order;
+    if (!format_order_decode(message->payload, &order)) {
         dismiss(caller, "its request to format makes no sense");
         return;
     }
-    ServedBrick *served = &caller->server->served;
-    const Identity *identity = &wanted.probe.identity;
     g_autoptr(GError) error = NULL;
-    if (!served_brick_format(served, identity, &error))
+    if (!served_brick_format(&caller->server->served, &order, &error))
         log_error("%s", error->message);
-    caller->is_making = !error && identity->number != RECRUIT &&
-                        uuid_equal(&identity->id, &served->presence.probe.identity.id);
     send_presence(caller);
 }
 
@@ -179,7 +172,6 @@ static void admit_guest(Caller *caller, const Join *join)
     caller->guest = guest;
     caller->role = ROLE_GUEST;
     link_set_bulk_limit(caller->link, MAX_PAYLOAD_BYTES);
-    caller->is_making = false;
     link_send(caller->link, &(Message){.type = MESSAGE_JOINED});
     send_presence(caller); // it may have changed since the first
 }

@@ -194,15 +194,35 @@ START_TEST(failed_format_changes_nothing)
 }
 END_TEST
 
-START_TEST(unformat_takes_back_only_an_unused_brick)
+START_TEST(of_two_pledges_one_is_redeemed)
 {
-    bool used = _i;
-    scratch_enter_brick();
-    if (used)
-        use_journal();
-    directory_unformat(BRICK);
-    ck_assert_int_eq(finding_at(BRICK), used ? FOUND_BRICK : FOUND_EMPTY);
-    ck_assert_uint_eq(count_names(BRICK), used);
+    scratch_enter();
+    Identity first = sample_identity(), second = first;
+    second.volume = uuid_random();
+    MUST(directory_pledge(BRICK, &first, &error));
+    MUST(directory_redeem_pledge(BRICK, &second.volume, &error));
+    MUST(directory_pledge(BRICK, &second, &error));
+    ck_assert_int_eq(finding_at(BRICK), FOUND_EMPTY);
+
+    MUST(directory_redeem_pledge(BRICK, &first.volume, &error));
+    ck_assert(!directory_redeem_pledge(BRICK, &second.volume, NULL));
+    directory_withdraw_pledge(BRICK, &first.volume);
+    Probe probe = directory_probe(BRICK, NULL);
+    ck_assert(probe.finding == FOUND_BRICK && uuid_equal(&probe.identity.volume, &first.volume));
+}
+END_TEST
+
+START_TEST(the_last_pledge_to_be_withdrawn_leaves_nothing)
+{
+    scratch_enter();
+    Identity first = sample_identity(), second = first;
+    second.volume = uuid_random();
+    MUST(directory_pledge(BRICK, &first, &error));
+    MUST(directory_pledge(BRICK, &second, &error));
+    directory_withdraw_pledge(BRICK, &first.volume);
+    ck_assert_uint_eq(count_names(BRICK "/.mwfs/pledges"), 1);
+    directory_withdraw_pledge(BRICK, &second.volume);
+    ck_assert_uint_eq(count_names(BRICK), 0);
 }
 END_TEST
 
@@ -260,7 +280,8 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, only_a_lost_identity_keeps_a_brick_from_healing, 0, 4);
     tcase_add_loop_test(tests, interrupted_format_counts_as_empty, 0, 3);
     tcase_add_test(tests, failed_format_changes_nothing);
-    tcase_add_loop_test(tests, unformat_takes_back_only_an_unused_brick, 0, 2);
+    tcase_add_test(tests, of_two_pledges_one_is_redeemed);
+    tcase_add_test(tests, the_last_pledge_to_be_withdrawn_leaves_nothing);
     tcase_add_test(tests, one_of_racing_formats_wins);
     tcase_add_test(tests, lock_names_its_holder);
 }

@@ -1,6 +1,10 @@
 // The identity file is written last and removed first, so a directory that has one has been a whole
 // brick. If it has lost other parts since, it heals. A flock on the root guards formatting, and the
 // moment in which the lock changes hands.
+//
+// A pledge is an identity that waits beside finished parts, and a rename redeems it. Mounts that
+// race each leave their own. So a pledge proves that this very directory was chosen to be that
+// brick, and has never been it.
 #include "brick/disk/directory.h"
 
 #include "base/log.h"
@@ -11,6 +15,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -20,6 +25,8 @@
 // SQLite opens no path longer than 512 bytes, and the index's names go after this.
 #define MAX_BRICK_PATH_BYTES 480
 #define MAX_NOTE_BYTES (8 * KIB)
+// In the private directory. It has a folder for each volume, with an identity file in it.
+#define PLEDGES_NAME "pledges"
 
 bool directory_explain_unopened(int cause, GError **why)
 {
@@ -205,7 +212,8 @@ static bool remove_private_directory(Descriptor root)
     return listing && errno == 0;
 }
 
-static bool make_parts(const char *path, Descriptor root, const Identity *identity, GError **error)
+// All but the identity.
+static bool make_parts(const char *path, Descriptor root, GError **error)
 {
     if (!remove_private_directory(root) || fchmod(root, 0700) != 0)
         return fail_errno(error, "cannot prepare the directory");
@@ -214,9 +222,8 @@ static bool make_parts(const char *path, Descriptor root, const Identity *identi
         return fail_errno(error, "cannot make " PRIVATE_NAME);
     if (!index_create(path, error))
         return false;
-    if (fsync(private_directory) != 0 || fsync(root) != 0)
-        return fail_errno(error, "cannot sync " PRIVATE_NAME);
-    return identity_file_write(private_directory, identity, error);
+    return (fsync(private_directory) == 0 && fsync(root) == 0) ||
+           fail_errno(error, "cannot sync " PRIVATE_NAME);
 }
 
 static void remove_parts(Descriptor root)
@@ -229,29 +236,96 @@ static void remove_parts(Descriptor root)
         remove_private_directory(root);
 }
 
-bool directory_format(const char *path, const Identity *identity, GError **error)
+// As guard_root, if the directory is empty.
+static Descriptor guard_empty_root(const char *path, struct stat *status, GError **error)
 {
     g_auto(Descriptor) root = guard_root(path);
-    struct stat before;
-    if (root < 0 || fstat(root, &before) != 0)
-        return directory_explain_unopened(errno, error);
+    if (root < 0 || fstat(root, status) != 0) {
+        directory_explain_unopened(errno, error);
+        return -1;
+    }
     Finding finding = examine(path, root, &(Identity){0}, error);
     if (finding == FOUND_BRICK)
-        return fail(error, EEXIST, "is a brick already");
-    if (finding == FOUND_UNUSABLE)
+        fail(error, EEXIST, "is a brick already");
+    return finding == FOUND_EMPTY ? g_steal_fd(&root) : -1;
+}
+
+bool directory_format(const char *path, const Identity *identity, GError **error)
+{
+    struct stat before;
+    g_auto(Descriptor) root = guard_empty_root(path, &before, error);
+    if (root < 0)
         return false;
-    if (make_parts(path, root, identity, error))
+    if (make_parts(path, root, error) && directory_rewrite_identity(path, identity, error))
         return true;
     remove_parts(root);
     fchmod(root, before.st_mode & ALLPERMS);
     return false;
 }
 
-void directory_unformat(const char *path)
+static bool has_pledges(Descriptor root)
 {
-    g_auto(Descriptor) root = guard_root(path);
-    if (root >= 0)
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    return private_directory >= 0 && !is_empty_or_absent(private_directory, PLEDGES_NAME);
+}
+
+static bool write_pledge(Descriptor root, const Identity *identity, GError **error)
+{
+    const char *names[] = {PRIVATE_NAME, PLEDGES_NAME, identity->volume.text};
+    g_auto(Descriptor) folder = open_directory(root, ".");
+    for (size_t i = 0; i < G_N_ELEMENTS(names) && folder >= 0; i++) {
+        g_auto(Descriptor) parent = folder;
+        folder = open_or_make_directory(parent, names[i]);
+    }
+    return folder >= 0 ? identity_file_write(folder, identity, error)
+                       : fail_errno(error, "cannot make " PRIVATE_NAME "/" PLEDGES_NAME);
+}
+
+// The parts go with the last one.
+static void remove_pledge(Descriptor root, const Uuid *volume)
+{
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    g_auto(Descriptor) pledges = open_directory(private_directory, PLEDGES_NAME);
+    if (pledges >= 0 && (!remove_tree(pledges, volume->text) || fsync(pledges) != 0))
+        return;
+    if (!has_pledges(root))
         remove_parts(root);
+}
+
+bool directory_pledge(const char *path, const Identity *identity, GError **error)
+{
+    struct stat before;
+    g_auto(Descriptor) root = guard_empty_root(path, &before, error);
+    if (root < 0)
+        return false;
+    if ((has_pledges(root) || make_parts(path, root, error)) && write_pledge(root, identity, error))
+        return true;
+    remove_pledge(root, &identity->volume);
+    fchmod(root, before.st_mode & ALLPERMS);
+    return false;
+}
+
+bool directory_redeem_pledge(const char *path, const Uuid *volume, GError **error)
+{
+    g_auto(Descriptor) root = guard_empty_root(path, &(struct stat){0}, error);
+    if (root < 0)
+        return false;
+    g_auto(Descriptor) private_directory = open_directory(root, PRIVATE_NAME);
+    if (private_directory < 0)
+        return errno == ENOENT || fail_errno(error, "cannot open " PRIVATE_NAME);
+    g_autofree char *pledge = g_build_filename(PLEDGES_NAME, volume->text, IDENTITY_NAME, NULL);
+    if (renameat(private_directory, pledge, private_directory, IDENTITY_NAME) != 0)
+        return errno == ENOENT || fail_errno(error, "cannot move " PRIVATE_NAME "/%s", pledge);
+    return (fsync(private_directory) == 0 && remove_tree(private_directory, PLEDGES_NAME) &&
+            fsync(private_directory) == 0) ||
+           fail_errno(error, "cannot sync " PRIVATE_NAME);
+}
+
+void directory_withdraw_pledge(const char *path, const Uuid *volume)
+{
+    g_auto(Descriptor) root = guard_empty_root(path, &(struct stat){0}, NULL);
+    if (root >= 0)
+        remove_pledge(root, volume);
 }
 
 bool directory_rewrite_identity(const char *path, const Identity *identity, GError **error)

@@ -12,8 +12,11 @@ bool directory_explain_unopened(int cause, GError **why);
 
 // Makes an empty directory a brick, durably, and mode 0700. EEXIST if it is one already.
 bool directory_format(const char *path, const Identity *identity, GError **error);
-// Takes back a directory_format whose brick has never been opened.
-void directory_unformat(const char *path);
+// The same in two steps. A directory that is pledged still counts as empty, and may be pledged to
+// other volumes too. Redeeming does nothing, and succeeds, if it has no pledge to `volume`.
+bool directory_pledge(const char *path, const Identity *identity, GError **error);
+bool directory_redeem_pledge(const char *path, const Uuid *volume, GError **error);
+void directory_withdraw_pledge(const char *path, const Uuid *volume);
 // Durably; a crash leaves the old one or the new. The caller holds the lock.
 bool directory_rewrite_identity(const char *path, const Identity *identity, GError **error);
 
