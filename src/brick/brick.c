@@ -16,6 +16,20 @@ void brick_reply(Brick *brick, PeerId to, const Message *request, Message reply)
     brick_send(brick, to, reply);
 }
 
+Postponed *postponed_new(PeerId to, const Message *message)
+{
+    Postponed *postponed = g_new(Postponed, 1);
+    *postponed = (Postponed){to, message_copy(message)};
+    return postponed;
+}
+
+void postponed_free(void *item)
+{
+    Postponed *postponed = item;
+    message_free(postponed->message);
+    g_free(postponed);
+}
+
 static Lane *lane_of(Brick *brick, const Job *job)
 {
     return job_is_for_journal(job) ? &brick->journal_lane : &brick->store_lane;
@@ -61,6 +75,7 @@ static void advance(Brick *brick)
         copy_if_needed(brick);
         pull_if_needed(brick);
         mend_if_needed(brick);
+        send_yielded(brick);
     }
     if (brick->phase != BRICK_FAILED) {
         sync_if_needed(brick);
@@ -81,6 +96,7 @@ Brick *brick_new(const BrickConfig *config, const DiskImage *image)
 void brick_free(Brick *brick)
 {
     drop_promises(brick);
+    g_queue_clear_full(&brick->yielding.answers, postponed_free);
     end_sweep(brick);
     holding_clear(&brick->holding);
     g_bytes_unref(brick->failure);
@@ -218,5 +234,6 @@ Nanos brick_deadline(const Brick *brick)
         return NEVER;
     Nanos applying_due = applying_deadline(brick);
     Nanos following_due = following_deadline(brick);
-    return MIN(applying_due, following_due);
+    Nanos yielding_due = yielding_deadline(brick);
+    return MIN(MIN(applying_due, following_due), yielding_due);
 }

@@ -51,6 +51,15 @@ static void report_holders(Brick *brick, const Block *block, const Delivery *del
                          .confirm = {block->position.block, delivery->holders}});
 }
 
+static void send_onward(Brick *brick, BrickNumber next, const Message *onward)
+{
+    LinkHealth link = links_health(brick->config.links, next);
+    if (!link.down && link.backlog_bytes > 0 &&
+        expected_wait(link, onward->block) > NEGLIGIBLE_WAIT)
+        note_crowded_uplink(brick);
+    brick_send(brick, next, *onward);
+}
+
 static void pass_on(Brick *brick, const Message *request)
 {
     Message onward = *request;
@@ -69,11 +78,11 @@ static void pass_on(Brick *brick, const Message *request)
         delivery->count = MIN(delivery->count, 1);
         delivery->duty = 0;
         FOR_EACH_BRICK (next, duty)
-            brick_send(brick, next, onward);
+            send_onward(brick, next, &onward);
     } else if (duty != 0) {
         BrickNumber next = next_in_chain(brick, duty, request->block);
         delivery->duty = duty & ~brick_bit(next);
-        brick_send(brick, next, onward);
+        send_onward(brick, next, &onward);
     }
 }
 

@@ -4,5 +4,5 @@ brick = declare_dependency(
   link_with: static_library('brick',
     'applying.c', 'brick.c', 'copying.c', 'delivery.c', 'following.c', 'holding.c', 'job.c',
     'mending.c', 'pulling.c', 'standing.c', 'starting.c', 'streams.c', 'supplying.c', 'syncing.c',
-    'tenancy.c',
+    'tenancy.c', 'yielding.c',
     dependencies: brick_deps))

@@ -23,11 +23,11 @@ typedef enum BrickPhase {
     BRICK_FAILED,
 } BrickPhase;
 
-// A reply that must not leave before the ledger is on disk.
-typedef struct Promise {
+// A reply that may not leave yet.
+typedef struct Postponed {
     PeerId to;
     Message *message;
-} Promise;
+} Postponed;
 
 typedef struct Syncing {
     bool running;
@@ -36,7 +36,7 @@ typedef struct Syncing {
     BlockNumber last;    // the newest one
     BlockNumber through; // what the running sync covers
     Ledger ledger;       // what the running sync writes
-    GQueue promises;     // wait for the next sync
+    GQueue promises;     // replies that wait for the next sync
     GQueue kept;         // wait for the running one
 } Syncing;
 
@@ -135,6 +135,13 @@ typedef struct Mending {
     bool is_as_whole_as_any;
 } Mending;
 
+typedef struct Yielding {
+    GQueue answers; // of Postponed
+    uint64_t bytes;
+    Nanos crowded_until;
+    Nanos look_at;
+} Yielding;
+
 typedef struct Lane {
     unsigned jobs;
     Nanos moved_at;
@@ -180,6 +187,7 @@ struct Brick {
     Pulling pulling;
     Copying copying;
     Mending mending;
+    Yielding yielding;
 
     PeerId mount;      // that has the turn in the current stream
     PeerId last_mount; // to speak
@@ -211,6 +219,8 @@ static inline bool is_healing(const Brick *brick)
 void brick_send(Brick *brick, PeerId to, Message message);
 // By the way that the request came.
 void brick_reply(Brick *brick, PeerId to, const Message *request, Message reply);
+Postponed *postponed_new(PeerId to, const Message *message);
+void postponed_free(void *item);
 void brick_submit(Brick *brick, Job job);
 void brick_fail(Brick *brick, const char *reason);
 void measure_space(Brick *brick);
@@ -277,6 +287,7 @@ void note_marks(Brick *brick, Marks marks);
 void want_durable(Brick *brick, BlockNumber through);
 // Of whatever is whole now, even while an earlier request cannot be met.
 void want_durable_now(Brick *brick);
+// The reply leaves once the ledger is on disk.
 void promise(Brick *brick, PeerId to, Message message);
 void drop_promises(Brick *brick);
 void note_round(Brick *brick, PeerId from, uint64_t round);
@@ -308,6 +319,12 @@ void on_pull(Brick *brick, PeerId from, const Message *request);
 void on_list_changes(Brick *brick, PeerId from, const Message *request);
 void on_want(Brick *brick, PeerId from, const Message *request);
 void on_read_for_peer(Brick *brick, const Job *job);
+
+// yielding.c
+void note_crowded_uplink(Brick *brick);
+void send_yielding(Brick *brick, PeerId to, Message answer);
+void send_yielded(Brick *brick);
+Nanos yielding_deadline(const Brick *brick);
 
 // following.c
 void following_init(Brick *brick);

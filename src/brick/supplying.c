@@ -26,11 +26,11 @@ static void submit_read(Brick *brick, PeerId from, const Message *request, Job j
 
 static void send_answer(Brick *brick, PeerId to, const Message *request, int error, GBytes *answer)
 {
-    brick_send(brick, to,
-               (Message){.type = MESSAGE_ANSWER,
-                         .stream = request->stream,
-                         .answer = {request->question.tag, error},
-                         .payload = answer});
+    send_yielding(brick, to,
+                  (Message){.type = MESSAGE_ANSWER,
+                            .stream = request->stream,
+                            .answer = {request->question.tag, error},
+                            .payload = answer});
 }
 
 void turn_query_away(Brick *brick, PeerId from, const Message *request)

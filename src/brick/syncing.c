@@ -26,33 +26,25 @@ void want_durable_now(Brick *brick)
         brick->syncing.wanted = true;
 }
 
-static void promise_free(void *item)
-{
-    Promise *made = item;
-    message_free(made->message);
-    g_free(made);
-}
-
 void promise(Brick *brick, PeerId to, Message message)
 {
     brick->syncing.wanted = true;
     // A peer that asks again, as it does while a disk hangs, needs only the newest reply.
     for (GList *link = brick->syncing.promises.head; link; link = link->next) {
-        Promise *earlier = link->data;
+        Postponed *earlier = link->data;
         if (earlier->to == to && earlier->message->type == message.type) {
             message_free(earlier->message);
             earlier->message = message_copy(&message);
             return;
         }
     }
-    Promise made = {to, message_copy(&message)};
-    g_queue_push_tail(&brick->syncing.promises, g_memdup2(&made, sizeof made));
+    g_queue_push_tail(&brick->syncing.promises, postponed_new(to, &message));
 }
 
 void drop_promises(Brick *brick)
 {
-    g_queue_clear_full(&brick->syncing.promises, promise_free);
-    g_queue_clear_full(&brick->syncing.kept, promise_free);
+    g_queue_clear_full(&brick->syncing.promises, postponed_free);
+    g_queue_clear_full(&brick->syncing.kept, postponed_free);
 }
 
 void note_round(Brick *brick, PeerId from, uint64_t round)
@@ -182,6 +174,6 @@ void on_synced(Brick *brick, const Job *job G_GNUC_UNUSED)
     if (gains || brick->synced.sole_turn != turn_before)
         send_progress(brick);
     announce_members(brick, &syncing->ledger.members);
-    for (Promise *kept; (kept = g_queue_pop_head(&syncing->kept)); promise_free(kept))
+    for (Postponed *kept; (kept = g_queue_pop_head(&syncing->kept)); postponed_free(kept))
         brick_send(brick, kept->to, *kept->message);
 }

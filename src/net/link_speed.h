@@ -9,9 +9,6 @@
 #include <glib.h>
 #include <stdbool.h>
 
-// A frame with this much bulk is large. The time of a smaller one says more of latency than speed.
-#define LARGE_BULK_BYTES (32 * KIB)
-
 typedef struct LinkSpeed {
     GQueue flights; // the large frames that have no receipt yet, oldest first
     uint64_t backlog_bytes;

@@ -290,6 +290,10 @@ typedef struct HeldBlock {
 void block_list_add(GByteArray *list, HeldBlock block);
 bool block_list_next(Codec *reader, HeldBlock *block);
 
+// A message with this much bulk is large. The time of a smaller one says more of latency than
+// speed.
+#define LARGE_BULK_BYTES (32 * KIB)
+
 // All zero for a peer in this process.
 typedef struct LinkHealth {
     bool remote;
