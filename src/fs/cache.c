@@ -3,32 +3,53 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define MAX_XATTR_BYTES (16 * MIB)
-#define XATTR_OVERHEAD_BYTES 256
-#define XATTR_TRIMS_AT_ONCE 8
+#define MAX_CHARGED_BYTES (16 * MIB)
+#define CHARGE_OVERHEAD_BYTES 256
+#define CHARGES_AT_ONCE 8
 
-typedef struct XattrCharge {
+typedef struct Charge {
     ObjectId id;
     size_t bytes;
-} XattrCharge;
+} Charge;
 
-static void forget_contents(Inode *inode)
+static const Details no_details;
+
+static Details *own_details(const Inode *inode)
 {
-    if (inode->directory) {
-        g_tree_unref(inode->directory->by_cookie);
-        g_hash_table_unref(inode->directory->by_text);
-        g_clear_pointer(&inode->directory, g_free);
-    }
-    g_clear_pointer(&inode->pages, g_array_unref);
-    g_clear_pointer(&inode->xattrs, g_tree_unref);
+    return inode->details == &no_details ? NULL : (Details *)inode->details;
 }
 
-static void inode_free(void *item)
+static void forget_charged(Details *details)
 {
-    Inode *inode = item;
-    forget_contents(inode);
-    g_bytes_unref(inode->target);
-    g_free(inode);
+    g_clear_pointer(&details->xattrs, g_tree_unref);
+    g_clear_pointer(&details->target, g_bytes_unref);
+}
+
+static void free_details(Inode *inode)
+{
+    Details *details = own_details(inode);
+    if (!details)
+        return;
+    if (details->directory) {
+        g_tree_unref(details->directory->by_cookie);
+        g_hash_table_unref(details->directory->by_text);
+        g_free(details->directory);
+    }
+    g_clear_pointer(&details->pages, g_array_unref);
+    forget_charged(details);
+    g_free(details);
+    inode->details = &no_details;
+}
+
+static Inode *inode_with(void *id)
+{
+    return id ? (Inode *)((char *)id - offsetof(Inode, attributes.id)) : NULL;
+}
+
+static void inode_free(void *id)
+{
+    free_details(inode_with(id));
+    g_free(inode_with(id));
 }
 
 // Ids differ in their low bits within a stream, and in their high bits between streams.
@@ -40,14 +61,27 @@ guint hash_id(const void *key)
 
 void cache_init(Cache *cache)
 {
-    *cache = (Cache){.inodes = g_hash_table_new_full(hash_id, g_int64_equal, NULL, inode_free)};
+    *cache = (Cache){.inodes = g_hash_table_new_full(hash_id, g_int64_equal, inode_free, NULL)};
 }
 
 void cache_clear(Cache *cache)
 {
     overlays_settle(&cache->overlays, UINT64_MAX);
     g_hash_table_unref(cache->inodes);
-    g_queue_clear_full(&cache->xattr_charges, g_free);
+    g_queue_clear_full(&cache->charges, g_free);
+}
+
+GHashTableIter cache_walk(const Cache *cache)
+{
+    GHashTableIter walk;
+    g_hash_table_iter_init(&walk, cache->inodes);
+    return walk;
+}
+
+Inode *cache_next(GHashTableIter *walk)
+{
+    void *id;
+    return g_hash_table_iter_next(walk, &id, NULL) ? inode_with(id) : NULL;
 }
 
 // The queue that the item belongs in as it stands, if any.
@@ -55,7 +89,9 @@ static GQueue *queue_of(Cache *cache, const CacheItem *item)
 {
     if (item->changed)
         return &cache->changed;
-    return item->is_name || ((const Inode *)item)->references == 0 ? &cache->spare : NULL;
+    bool stays = (item->kind == ITEM_INODE && ((const Inode *)item)->references > 0) ||
+                 (item->kind == ITEM_DETAILS && ((const Details *)item)->inode->item.changed);
+    return stays ? NULL : &cache->spare;
 }
 
 static void enqueue(Cache *cache, CacheItem *item)
@@ -82,14 +118,36 @@ static void *use(Cache *cache, CacheItem *item)
     return item;
 }
 
-Inode *cache_find(Cache *cache, ObjectId id)
+Inode *cache_peek(const Cache *cache, ObjectId id)
 {
-    return use(cache, g_hash_table_lookup(cache->inodes, &id));
+    return inode_with(g_hash_table_lookup(cache->inodes, &id));
 }
 
+Inode *cache_find(Cache *cache, ObjectId id)
+{
+    Inode *inode = cache_peek(cache, id);
+    if (inode)
+        use(cache, (CacheItem *)own_details(inode));
+    return use(cache, (CacheItem *)inode);
+}
+
+Details *details_of(Cache *cache, Inode *inode)
+{
+    if (!own_details(inode)) {
+        Details *details = g_new(Details, 1);
+        *details = (Details){.item.kind = ITEM_DETAILS, .inode = inode};
+        inode->details = details;
+        enqueue(cache, &details->item);
+    }
+    return own_details(inode);
+}
+
+// The details hold the names, so they must be the last to go.
 Name *cache_find_name(Cache *cache, Inode *parent, const char *text)
 {
-    return use(cache, g_hash_table_lookup(directory_of(parent)->by_text, text));
+    Name *name = use(cache, g_hash_table_lookup(directory_of(cache, parent)->by_text, text));
+    use(cache, &own_details(parent)->item);
+    return name;
 }
 
 Inode *cache_add_unknown(Cache *cache, ObjectId id, uint32_t mode)
@@ -99,7 +157,8 @@ Inode *cache_add_unknown(Cache *cache, ObjectId id, uint32_t mode)
         inode = g_new0(Inode, 1);
         inode->attributes.id = id;
         inode->is_outdated = true;
-        g_hash_table_insert(cache->inodes, &inode->attributes.id, inode);
+        inode->details = &no_details;
+        g_hash_table_add(cache->inodes, &inode->attributes.id);
         enqueue(cache, &inode->item);
     }
     if (inode->attributes.mode == 0)
@@ -118,16 +177,17 @@ Inode *cache_add(Cache *cache, const Attributes *attributes)
 
 Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId child, Cookie cookie)
 {
-    Directory *directory = directory_of(parent);
+    Directory *directory = directory_of(cache, parent);
     Name *name = cache_find_name(cache, parent, text);
     if (!name) {
         size_t size = strlen(text) + 1;
         name = g_malloc0(sizeof(Name) + size);
-        name->item.is_name = true;
+        name->item.kind = ITEM_NAME;
         name->parent = parent;
         memcpy(name->text, text, size);
         g_hash_table_insert(directory->by_text, name->text, name);
         enqueue(cache, &name->item);
+        use(cache, &own_details(parent)->item);
     }
     if (name->child)
         g_tree_remove(directory->by_cookie, &name->cookie);
@@ -148,10 +208,23 @@ void cache_set_references(Cache *cache, Inode *inode, uint64_t references)
         enqueue(cache, &inode->item);
 }
 
+static bool is_empty(const Details *details)
+{
+    return !details->directory && !details->overlay && !details->pages && !details->xattrs &&
+           !details->target;
+}
+
 void cache_pin(Cache *cache, CacheItem *item, BlockNumber changed)
 {
+    Details *details = item->kind == ITEM_INODE ? own_details((Inode *)item) : NULL;
+    if (details)
+        dequeue(cache, &details->item);
     dequeue(cache, item);
     item->changed = changed;
+    if (details && !changed && is_empty(details))
+        free_details(details->inode);
+    else if (details)
+        enqueue(cache, &details->item);
     enqueue(cache, item);
 }
 
@@ -164,7 +237,7 @@ void cache_settle(Cache *cache, BlockNumber settled)
 
 static void evict_name(Cache *cache, Name *name)
 {
-    Directory *directory = name->parent->directory;
+    Directory *directory = name->parent->details->directory;
     if (name->child) {
         g_tree_remove(directory->by_cookie, &name->cookie);
         // Listings go forward, so it is the part behind the name that is given up.
@@ -176,66 +249,72 @@ static void evict_name(Cache *cache, Name *name)
 }
 
 // A change of a name changes its directory too, so a spare directory has only spare names.
-static void dequeue_names(Cache *cache, Inode *inode)
+static void evict_details(Cache *cache, Inode *inode)
 {
-    if (inode->directory) {
+    Details *details = own_details(inode);
+    if (!details)
+        return;
+    if (details->directory) {
         GHashTableIter names;
-        g_hash_table_iter_init(&names, inode->directory->by_text);
+        g_hash_table_iter_init(&names, details->directory->by_text);
         for (void *name; g_hash_table_iter_next(&names, NULL, &name);) {
             g_assert(((CacheItem *)name)->changed == 0);
             dequeue(cache, name);
         }
     }
-    g_assert(!inode->overlay);
+    g_assert(!details->overlay);
+    dequeue(cache, &details->item);
+    free_details(inode);
 }
 
 void cache_outdate(Cache *cache, Inode *inode)
 {
-    dequeue_names(cache, inode);
-    forget_contents(inode);
+    evict_details(cache, inode);
     inode->is_outdated = true;
     inode->has_only_grown = false;
 }
 
 static void evict_inode(Cache *cache, Inode *inode)
 {
-    dequeue_names(cache, inode);
+    evict_details(cache, inode);
     dequeue(cache, &inode->item);
     g_hash_table_remove(cache->inodes, &inode->attributes.id);
 }
 
-void cache_charge_xattrs(Cache *cache, const Inode *inode, size_t bytes)
+void cache_charge(Cache *cache, const Inode *inode, size_t bytes)
 {
-    XattrCharge charge = {inode->attributes.id, bytes + XATTR_OVERHEAD_BYTES};
-    g_queue_push_tail(&cache->xattr_charges, g_memdup2(&charge, sizeof charge));
-    cache->xattr_bytes += charge.bytes;
+    Charge charge = {inode->attributes.id, bytes + CHARGE_OVERHEAD_BYTES};
+    g_queue_push_tail(&cache->charges, g_memdup2(&charge, sizeof charge));
+    cache->charged_bytes += charge.bytes;
 }
 
-// A changed inode keeps its xattrs, and goes to the back of the queue.
-static void trim_xattrs(Cache *cache)
+// A changed inode keeps what it has, and goes to the back of the queue.
+static void trim_charged(Cache *cache)
 {
-    for (unsigned tries = 0; tries < XATTR_TRIMS_AT_ONCE && cache->xattr_bytes > MAX_XATTR_BYTES;
+    for (unsigned tries = 0; tries < CHARGES_AT_ONCE && cache->charged_bytes > MAX_CHARGED_BYTES;
          tries++) {
-        XattrCharge *charge = g_queue_pop_head(&cache->xattr_charges);
-        Inode *inode = g_hash_table_lookup(cache->inodes, &charge->id);
+        Charge *charge = g_queue_pop_head(&cache->charges);
+        Inode *inode = cache_peek(cache, charge->id);
         if (inode && inode->item.changed) {
-            g_queue_push_tail(&cache->xattr_charges, charge);
+            g_queue_push_tail(&cache->charges, charge);
             continue;
         }
-        if (inode)
-            g_clear_pointer(&inode->xattrs, g_tree_unref);
-        cache->xattr_bytes -= charge->bytes;
+        if (inode && own_details(inode))
+            forget_charged(own_details(inode));
+        cache->charged_bytes -= charge->bytes;
         g_free(charge);
     }
 }
 
 void cache_trim(Cache *cache, unsigned spare_limit)
 {
-    trim_xattrs(cache);
+    trim_charged(cache);
     while (cache->spare.length > spare_limit) {
         CacheItem *item = g_queue_peek_head(&cache->spare);
-        if (item->is_name)
+        if (item->kind == ITEM_NAME)
             evict_name(cache, (Name *)item);
+        else if (item->kind == ITEM_DETAILS)
+            evict_details(cache, ((Details *)item)->inode);
         else
             evict_inode(cache, (Inode *)item);
     }
@@ -248,14 +327,15 @@ static int compare_cookies(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-Directory *directory_of(Inode *inode)
+Directory *directory_of(Cache *cache, Inode *inode)
 {
-    if (!inode->directory) {
-        inode->directory = g_new0(Directory, 1);
-        inode->directory->by_text = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-        inode->directory->by_cookie = g_tree_new(compare_cookies);
+    Details *details = details_of(cache, inode);
+    if (!details->directory) {
+        details->directory = g_new0(Directory, 1);
+        details->directory->by_text = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+        details->directory->by_cookie = g_tree_new(compare_cookies);
     }
-    return inode->directory;
+    return details->directory;
 }
 
 bool directory_is_whole(const Directory *directory)

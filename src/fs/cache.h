@@ -7,10 +7,16 @@
 
 #include "fs/overlay.h"
 
+typedef enum ItemKind {
+    ITEM_INODE,
+    ITEM_DETAILS,
+    ITEM_NAME,
+} ItemKind;
+
 typedef struct CacheItem {
     GList link;
     BlockNumber changed; // 0 once settled
-    bool is_name;
+    ItemKind kind;
 } CacheItem;
 
 typedef struct Directory {
@@ -27,17 +33,12 @@ typedef struct NamePlace {
     Cookie cookie;
 } NamePlace;
 
-typedef struct Inode {
+typedef struct Inode Inode;
+
+// The rest of what is known of an inode. It may go even while the kernel holds the inode.
+typedef struct Details {
     CacheItem item;
-    Attributes attributes;
-    uint64_t references;
-    NamePlace seen_at; // a hint: where a brick last showed a name of it
-    bool is_outdated;  // another mount has had it, so only its id and type are known
-    bool is_destroyed;
-    uint32_t opens;
-    uint64_t spoiled_through; // the handles up to this one fail
-    Nanos kept_until;         // it counts as open until then
-    bool has_only_grown;      // since this mount made it; see WriteRecord
+    Inode *inode;
     // Each of these is NULL until it is needed.
     Directory *directory;
     GTree *overlay;
@@ -45,7 +46,20 @@ typedef struct Inode {
     uint64_t pages_loaded; // `pages` is right below this offset
     GTree *xattrs;         // GBytes by name
     GBytes *target;
-} Inode;
+} Details;
+
+// The kernel may hold millions, so every byte counts.
+struct Inode {
+    CacheItem item;
+    Attributes attributes;
+    uint64_t references;
+    NamePlace seen_at;      // a hint: where a brick last showed a name of it
+    const Details *details; // never NULL; change them through details_of
+    uint32_t opens;
+    bool is_outdated; // another mount has had it, so only its id and type are known
+    bool is_destroyed;
+    bool has_only_grown; // since this mount made it; see WriteRecord
+};
 
 typedef struct Name {
     CacheItem item;
@@ -56,12 +70,12 @@ typedef struct Name {
 } Name;
 
 typedef struct Cache {
-    GHashTable *inodes;
+    GHashTable *inodes; // a set of the addresses of their ids
     Overlays overlays;
     GQueue changed;       // in the order of their blocks
     GQueue spare;         // least recently used first
-    GQueue xattr_charges; // oldest first
-    uint64_t xattr_bytes;
+    GQueue charges; // oldest first
+    uint64_t charged_bytes;
 } Cache;
 
 // For tables whose keys are ids.
@@ -70,6 +84,11 @@ guint hash_id(const void *key);
 void cache_init(Cache *cache);
 void cache_clear(Cache *cache);
 
+// A walk over all the inodes, in which none may be added or removed. It ends with NULL.
+GHashTableIter cache_walk(const Cache *cache);
+Inode *cache_next(GHashTableIter *walk);
+
+Inode *cache_peek(const Cache *cache, ObjectId id);
 // These two count as a use.
 Inode *cache_find(Cache *cache, ObjectId id);
 Name *cache_find_name(Cache *cache, Inode *parent, const char *text);
@@ -84,12 +103,12 @@ Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId chi
 void cache_set_references(Cache *cache, Inode *inode, uint64_t references);
 void cache_pin(Cache *cache, CacheItem *item, BlockNumber changed);
 void cache_settle(Cache *cache, BlockNumber settled);
-// Call when an inode's xattrs are loaded or grow. They have a bound of their own, in bytes, that
-// holds also for inodes in use.
-void cache_charge_xattrs(Cache *cache, const Inode *inode, size_t bytes);
+// Call when an inode's xattrs or target are loaded or grow. They have a bound of their own, in bytes.
+void cache_charge(Cache *cache, const Inode *inode, size_t bytes);
 void cache_trim(Cache *cache, unsigned spare_limit);
 
-Directory *directory_of(Inode *inode);
+Details *details_of(Cache *cache, Inode *inode);
+Directory *directory_of(Cache *cache, Inode *inode);
 bool directory_is_whole(const Directory *directory);
 void directory_learn(Directory *directory, Cookie from, Cookie through);
 // The first cached name with a cookie above `after`, or NULL.

@@ -123,8 +123,7 @@ static int check_and_work(Fs *fs, Call *call)
 {
     if (shows_volume(call))
         TRY(need_standing(fs, call));
-    const Inode *inode = call->handle ? cache_find(&fs->cache, call->id) : NULL;
-    if (inode && call->handle <= inode->spoiled_through) {
+    if (handle_is_spoiled(fs, call->id, call->handle)) {
         take_owed_error(fs, call);
         return EIO;
     }

@@ -39,7 +39,7 @@ Inode *change_make(Change *change, Attributes attributes)
     change_add(change, (Record){.type = RECORD_ATTRIBUTES}); // filled in by change_submit
     change->born = inode;
     if (S_ISDIR(attributes.mode))
-        directory_learn(directory_of(inode), 0, UINT64_MAX);
+        directory_learn(directory_of(&change->fs->cache, inode), 0, UINT64_MAX);
     if (S_ISREG(attributes.mode)) {
         inode->has_only_grown = true;
         change->file = inode;
@@ -82,7 +82,7 @@ void change_drop_link(Change *change, Inode *inode)
 static void on_data_placed(void *context, Range range, const Block *block, size_t at)
 {
     Change *change = context;
-    overlay_put_data(&change->fs->cache.overlays, &change->file->overlay, range, block, at);
+    overlay_put_data(&change->fs->cache.overlays, &details_of(&change->fs->cache, change->file)->overlay, range, block, at);
 }
 
 static void add_attribute_records(Change *change)
@@ -108,7 +108,7 @@ static void pin_all(Change *change, BlockNumber block)
     if (change->file) {
         prefetch_forget_file(change->fs, change->file->attributes.id);
         cache_pin(cache, &change->file->item, block);
-        overlay_put_hole(&cache->overlays, &change->file->overlay, change->hole, block);
+        overlay_put_hole(&cache->overlays, &details_of(&change->fs->cache, change->file)->overlay, change->hole, block);
     }
 }
 

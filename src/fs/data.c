@@ -40,7 +40,7 @@ static Range dense_pages(const Inode *file)
 
 static uint64_t allocated_within(const Inode *file, Range pages)
 {
-    return file->attributes.sparse ? pages_count(file->pages, pages)
+    return file->attributes.sparse ? pages_count(file->details->pages, pages)
                                    : range_overlap(dense_pages(file), pages).length;
 }
 
@@ -50,7 +50,7 @@ static uint64_t unallocated_within(const Inode *file, Range pages)
 }
 
 // Sets the size, allocates `added` and frees `freed`; both are whole pages.
-static void reshape(Inode *file, uint64_t size, Range added, Range freed)
+static void reshape(Fs *fs, Inode *file, uint64_t size, Range added, Range freed)
 {
     Attributes *attributes = &file->attributes;
     uint64_t allocated =
@@ -60,15 +60,15 @@ static void reshape(Inode *file, uint64_t size, Range added, Range freed)
                        range_end(added) <= dense_end && freed.length == 0;
     if (!stays_dense) {
         if (!attributes->sparse) {
-            file->pages = pages_new();
-            file->pages_loaded = UINT64_MAX;
-            pages_add(file->pages, dense_pages(file));
+            details_of(&fs->cache, file)->pages = pages_new();
+            details_of(&fs->cache, file)->pages_loaded = UINT64_MAX;
+            pages_add(file->details->pages, dense_pages(file));
         }
-        pages_remove(file->pages, freed);
-        pages_add(file->pages, added);
-        attributes->sparse = !pages_are_dense(file->pages, size);
+        pages_remove(file->details->pages, freed);
+        pages_add(file->details->pages, added);
+        attributes->sparse = !pages_are_dense(file->details->pages, size);
         if (!attributes->sparse)
-            g_clear_pointer(&file->pages, g_array_unref);
+            g_clear_pointer(&details_of(&fs->cache, file)->pages, g_array_unref);
     }
     attributes->size = size;
     attributes->allocated = allocated;
@@ -84,7 +84,7 @@ void change_size(Change *change, Inode *file, uint64_t size)
             change,
             (Record){.type = RECORD_TRUNCATE, .id = file->attributes.id, .range = {size, 0}});
     }
-    reshape(file, size, (Range){0}, pages_within(cut));
+    reshape(change->fs, file, size, (Range){0}, pages_within(cut));
     change->file = file;
     change->hole = cut;
     change_modify(change, file);
@@ -94,7 +94,7 @@ void change_size(Change *change, Inode *file, uint64_t size)
 static void assemble(Call *call, const Inode *file, Range range)
 {
     Bytes stored = bytes_of(call->progress.fetched);
-    if (!file->overlay && stored.size >= range.length) {
+    if (!file->details->overlay && stored.size >= range.length) {
         call->output = (Bytes){stored.data, range.length};
         return;
     }
@@ -103,7 +103,7 @@ static void assemble(Call *call, const Inode *file, Range range)
     if (copied > 0)
         memcpy(bytes, stored.data, copied);
     memset(bytes + copied, 0, range.length - copied);
-    overlay_apply(file->overlay, range, bytes);
+    overlay_apply(file->details->overlay, range, bytes);
     call->progress.owned_output = g_bytes_new_take(bytes, range.length);
     call->output = (Bytes){bytes, range.length};
 }
@@ -132,7 +132,7 @@ int work_read(Fs *fs, Call *call)
     Range range = range_overlap(call->range, (Range){0, file->attributes.size});
     if (range.length == 0)
         return 0;
-    if (!call->progress.fetched && !overlay_covers(file->overlay, range))
+    if (!call->progress.fetched && !overlay_covers(file->details->overlay, range))
         TRY(need_stored(fs, call, file, range));
     assemble(call, file, range);
     return 0;
@@ -167,7 +167,7 @@ int work_write(Fs *fs, Call *call)
     // The record carries the attributes that change, so that neighbouring writes can merge.
     Attributes *attributes = &file->attributes;
     file->has_only_grown &= range.offset >= attributes->size;
-    reshape(file, MAX(attributes->size, range_end(range)), pages_touched(range), (Range){0});
+    reshape(fs, file, MAX(attributes->size, range_end(range)), pages_touched(range), (Range){0});
     attributes->mtime = attributes->ctime = fs->config.clock->wall;
     WriteRecord write = {range.offset,      attributes->size,   attributes->allocated,
                          attributes->mtime, attributes->sparse, file->has_only_grown};
@@ -203,7 +203,7 @@ int work_fallocate(Fs *fs, Call *call)
     if (allocates)
         change_add(&change, (Record){.type = RECORD_ALLOCATE, .id = call->id, .range = range});
     uint64_t size = MAX(file->attributes.size, keeps_size ? 0 : range_end(range));
-    reshape(file, size, added, allocates ? (Range){0} : pages_within(range));
+    reshape(fs, file, size, added, allocates ? (Range){0} : pages_within(range));
     change_modify(&change, file);
     change_submit(&change);
     return 0;
@@ -222,7 +222,7 @@ int work_seek(Fs *fs, Call *call)
     TRY(need_pages(fs, call, file));
 
     Range dense = dense_pages(file);
-    const Range *run = file->attributes.sparse ? pages_next(file->pages, offset) : &dense;
+    const Range *run = file->attributes.sparse ? pages_next(file->details->pages, offset) : &dense;
     if (call->flags == SEEK_HOLE) {
         call->found_offset = run && run->offset <= offset ? MIN(range_end(*run), size) : offset;
         return 0;

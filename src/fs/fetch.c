@@ -47,7 +47,7 @@ void learn_listing(Fs *fs, Inode *directory, const Query *query, Codec *answer, 
         last = entry.cookie;
     }
     if (!answer->failed)
-        directory_learn(directory_of(directory), query->from,
+        directory_learn(directory_of(&fs->cache, directory), query->from,
                         count < query->limit ? UINT64_MAX : last);
 }
 
@@ -57,24 +57,24 @@ static void learn_xattrs(Cache *cache, Inode *inode, Codec *answer)
     for (Xattr xattr; answer_next_xattr(answer, &xattr);)
         g_tree_insert(xattrs, g_strdup(xattr.name),
                       g_bytes_new(xattr.value.data, xattr.value.size));
-    if (!answer->failed && !inode->xattrs) {
-        inode->xattrs = g_steal_pointer(&xattrs);
-        cache_charge_xattrs(cache, inode, answer->size);
+    if (!answer->failed && !inode->details->xattrs) {
+        details_of(cache, inode)->xattrs = g_steal_pointer(&xattrs);
+        cache_charge(cache, inode, answer->size);
     }
 }
 
 // A file's pages cannot change before they are all loaded, so the batches fit together.
-static void learn_ranges(Inode *inode, const Query *query, Codec *answer)
+static void learn_ranges(Fs *fs, Inode *inode, const Query *query, Codec *answer)
 {
-    if (!inode->pages || inode->pages_loaded != query->from)
+    if (!inode->details->pages || inode->details->pages_loaded != query->from)
         return;
     uint32_t count = 0;
     for (Range range; answer_next_range(answer, &range); count++) {
-        pages_add(inode->pages, range);
-        inode->pages_loaded = range_end(range);
+        pages_add(inode->details->pages, range);
+        details_of(&fs->cache, inode)->pages_loaded = range_end(range);
     }
     if (!answer->failed && count < query->limit)
-        inode->pages_loaded = UINT64_MAX;
+        details_of(&fs->cache, inode)->pages_loaded = UINT64_MAX;
 }
 
 // False if the answer makes no sense.
@@ -106,9 +106,10 @@ static bool learn(Fs *fs, Call *call, const Query *query, GBytes *payload, uint6
     } else if (query->type == QUERY_XATTRS) {
         learn_xattrs(&fs->cache, inode, &answer);
     } else if (query->type == QUERY_RANGES) {
-        learn_ranges(inode, query, &answer);
-    } else if (!inode->target) {
-        inode->target = g_bytes_ref(payload);
+        learn_ranges(fs, inode, query, &answer);
+    } else if (!inode->details->target) {
+        details_of(&fs->cache, inode)->target = g_bytes_ref(payload);
+        cache_charge(&fs->cache, inode, answer.size);
     }
     return !answer.failed;
 }
@@ -156,7 +157,7 @@ int need_directory(Fs *fs, Call *call, ObjectId id, Inode **directory)
     if (!S_ISDIR(attributes->mode))
         return ENOTDIR;
     if (attributes->size == 0)
-        directory_learn(directory_of(*directory), 0, UINT64_MAX);
+        directory_learn(directory_of(&fs->cache, *directory), 0, UINT64_MAX);
     return 0;
 }
 
@@ -180,7 +181,7 @@ int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **c
     const Name *cached = cache_find_name(&fs->cache, directory, name);
     if (cached)
         return cached->child ? need_inode(fs, call, cached->child, child) : 0;
-    if (directory_is_whole(directory_of(directory)))
+    if (directory_is_whole(directory_of(&fs->cache, directory)))
         return 0;
     // Once only, since the names may be evicted again before the call runs.
     if (!call->progress.has_tried_listing && is_small_directory(fs, directory)) {
@@ -195,7 +196,7 @@ int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **c
 
 int need_xattrs(Fs *fs, Call *call, Inode *inode)
 {
-    if (!inode->attributes.has_xattrs || inode->xattrs)
+    if (!inode->attributes.has_xattrs || inode->details->xattrs)
         return 0;
     return fetch(fs, call, &(Query){.type = QUERY_XATTRS, .id = inode->attributes.id});
 }
@@ -204,16 +205,16 @@ int need_pages(Fs *fs, Call *call, Inode *inode)
 {
     if (!inode->attributes.sparse)
         return 0;
-    if (!inode->pages) {
-        inode->pages = pages_new();
-        inode->pages_loaded = inode->attributes.allocated == 0 ? UINT64_MAX : 0;
+    if (!inode->details->pages) {
+        details_of(&fs->cache, inode)->pages = pages_new();
+        details_of(&fs->cache, inode)->pages_loaded = inode->attributes.allocated == 0 ? UINT64_MAX : 0;
     }
-    if (inode->pages_loaded == UINT64_MAX)
+    if (inode->details->pages_loaded == UINT64_MAX)
         return 0;
     return fetch(fs, call,
                  &(Query){.type = QUERY_RANGES,
                           .id = inode->attributes.id,
-                          .from = inode->pages_loaded,
+                          .from = inode->details->pages_loaded,
                           .limit = RANGES_AT_ONCE});
 }
 

@@ -264,8 +264,8 @@ static void advance_unless_inside(Fs *fs)
 void fs_release(Fs *fs, ObjectId id, Handle handle)
 {
     Inode *inode = fs->state == FS_SERVING ? cache_find(&fs->cache, id) : NULL;
-    if (inode && inode->opens > 0)
-        inode->opens--;
+    if (inode)
+        close_handle(fs, inode);
     if (!fs_has_locks(fs, id))
         return;
     locks_clear_handle(fs, id, handle);

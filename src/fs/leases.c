@@ -301,18 +301,19 @@ void leases_on_reply(Fs *fs, unsigned peer, const Note *note, GBytes *payload)
     count_answer(fs, lease, peer);
 }
 
-static gboolean is_needless(void *key G_GNUC_UNUSED, void *item, void *oldest_read)
+static gboolean is_needless(void *key G_GNUC_UNUSED, void *item, void *context)
 {
     const Lease *lease = item;
+    const Fs *fs = context;
     return !lease->holders && !lease->is_mine && !lease->ask &&
-           lease->last_doubt < *(const uint64_t *)oldest_read;
+           lease->last_doubt < replica_oldest_read(fs->replica) &&
+           lease->kept_until <= fs->config.clock->steady;
 }
 
 static void tidy(Fs *fs)
 {
     Sharing *sharing = &fs->sharing;
-    uint64_t oldest_read = replica_oldest_read(fs->replica);
-    g_hash_table_foreach_remove(sharing->leases, is_needless, &oldest_read);
+    g_hash_table_foreach_remove(sharing->leases, is_needless, fs);
     unsigned count = g_hash_table_size(sharing->leases);
     sharing->tidy_at = count + MAX(FEWEST_TO_TIDY, MIN(count, MAX_LEASES / 4));
     if (count < MAX_LEASES || !sharing->present)

@@ -40,13 +40,33 @@ void fs_retain(Fs *fs, ObjectId id)
 
 bool inode_is_in_use(const Fs *fs, const Inode *inode)
 {
+    const Lease *lease = lease_find(fs, inode->attributes.id);
     return inode->opens > 0 ||
-           (inode->references > 0 && fs->config.clock->steady < inode->kept_until);
+           (inode->references > 0 && lease && fs->config.clock->steady < lease->kept_until);
 }
 
-void spoil_handles(Fs *fs, Inode *inode)
+typedef struct Spoiled {
+    ObjectId id; // first, as the key
+    Handle through;
+} Spoiled;
+
+void spoil_handles(Fs *fs, const Inode *inode)
 {
-    inode->spoiled_through = fs->last_handle;
+    Spoiled spoiled = {inode->attributes.id, fs->last_handle};
+    if (inode->opens > 0)
+        g_hash_table_add(fs->sharing.spoiled, g_memdup2(&spoiled, sizeof spoiled));
+}
+
+bool handle_is_spoiled(const Fs *fs, ObjectId id, Handle handle)
+{
+    const Spoiled *spoiled = handle ? g_hash_table_lookup(fs->sharing.spoiled, &id) : NULL;
+    return spoiled && handle <= spoiled->through;
+}
+
+void close_handle(Fs *fs, Inode *inode)
+{
+    if (inode->opens > 0 && --inode->opens == 0)
+        g_hash_table_remove(fs->sharing.spoiled, &inode->attributes.id);
 }
 
 void doom_if_unused(Fs *fs, Inode *inode)
@@ -69,10 +89,9 @@ void drop_all_references(Fs *fs)
 {
     // Those that are doomed already hold just the queue's reference, and are doomed anew.
     g_queue_clear(&fs->doomed);
-    GHashTableIter inodes;
-    g_hash_table_iter_init(&inodes, fs->cache.inodes);
-    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
-        ((Inode *)inode)->opens = 0;
+    GHashTableIter walk = cache_walk(&fs->cache);
+    for (Inode *inode; (inode = cache_next(&walk));) {
+        inode->opens = 0;
         drop_references(fs, inode, UINT64_MAX);
     }
 }

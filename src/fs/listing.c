@@ -56,7 +56,7 @@ int work_list(Fs *fs, Call *call)
     Inode *inode;
     TRY(need_directory(fs, call, call->id, &inode));
     scout_enter(fs, inode);
-    const Directory *directory = directory_of(inode);
+    const Directory *directory = directory_of(&fs->cache, inode);
     if (!call->entries)
         call->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
 

@@ -273,7 +273,7 @@ void locks_lose_all(Fs *fs)
     GHashTableIter files;
     g_hash_table_iter_init(&files, fs->locks.by_id);
     for (void *id; g_hash_table_iter_next(&files, &id, NULL);) {
-        Inode *inode = g_hash_table_lookup(fs->cache.inodes, id);
+        Inode *inode = cache_peek(&fs->cache, *(const ObjectId *)id);
         if (inode)
             spoil_handles(fs, inode);
     }

@@ -11,10 +11,9 @@
 static GHashTable *names_by_child(const Cache *cache)
 {
     GHashTable *names = g_hash_table_new(hash_id, g_int64_equal);
-    GHashTableIter inodes;
-    g_hash_table_iter_init(&inodes, cache->inodes);
-    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
-        const Directory *directory = ((const Inode *)inode)->directory;
+    GHashTableIter walk = cache_walk(cache);
+    for (Inode *inode; (inode = cache_next(&walk));) {
+        const Directory *directory = inode->details->directory;
         for (Name *name = directory ? directory_next(directory, 0) : NULL; name;
              name = directory_next(directory, name->cookie))
             g_hash_table_insert(names, &name->child, name);
@@ -45,7 +44,7 @@ static void report_losses(Fs *fs)
         CacheItem *item = link->data;
         if (item->changed <= wb_positions(fs->wb).released)
             continue;
-        if (item->is_name) {
+        if (item->kind == ITEM_NAME) {
             const Name *name = (Name *)item;
             g_autofree char *parent = path_of(names, name->parent->attributes.id);
             if (!name->child)
@@ -79,11 +78,10 @@ static void restart_calls(Fs *fs)
 static void outdate_cache(Fs *fs)
 {
     cache_settle(&fs->cache, UINT64_MAX);
-    GHashTableIter inodes;
-    g_hash_table_iter_init(&inodes, fs->cache.inodes);
-    for (void *inode; g_hash_table_iter_next(&inodes, NULL, &inode);) {
+    GHashTableIter walk = cache_walk(&fs->cache);
+    for (Inode *inode; (inode = cache_next(&walk));) {
         cache_outdate(&fs->cache, inode);
-        ((Inode *)inode)->is_destroyed = false;
+        inode->is_destroyed = false;
     }
 }
 

@@ -95,7 +95,8 @@ int work_make(Fs *fs, Call *call)
     change.disk_bytes = disk_bytes;
     Inode *child = change_make(&change, new_attributes(fs, call, &directory->attributes));
     if (S_ISLNK(call->make.mode)) {
-        child->target = g_bytes_new(call->data.data, call->data.size);
+        details_of(&fs->cache, child)->target = g_bytes_new(call->data.data, call->data.size);
+        cache_charge(&fs->cache, child, call->data.size);
         change_add(&change,
                    (Record){.type = RECORD_TARGET, .id = child->attributes.id, .data = call->data});
     } else {
@@ -162,8 +163,8 @@ int work_readlink(Fs *fs, Call *call)
     TRY(need_held(fs, call, call->id, &inode));
     if (!S_ISLNK(inode->attributes.mode))
         return EINVAL;
-    if (!inode->target)
+    if (!inode->details->target)
         return fetch(fs, call, &(Query){.type = QUERY_TARGET, .id = call->id});
-    call->output = bytes_of(inode->target);
+    call->output = bytes_of(inode->details->target);
     return 0;
 }

@@ -9,6 +9,7 @@ void sharing_init(Sharing *sharing)
     *sharing = (Sharing){
         .leases = g_hash_table_new_full(hash_id, g_int64_equal, NULL, lease_free),
         .dropping = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
+        .spoiled = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
         .owed_errors = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
     };
 }
@@ -20,6 +21,7 @@ void sharing_clear(Sharing *sharing)
     g_hash_table_unref(sharing->leases);
     g_hash_table_unref(sharing->dropping);
     g_hash_table_unref(sharing->owed_errors);
+    g_hash_table_unref(sharing->spoiled);
     FOR_EACH_PEER (peer, sharing->present)
         g_free(sharing->peers[peer].description);
 }
@@ -125,10 +127,8 @@ static void follow_tenants(Fs *fs)
 // out of reach without being dropped, which would detach what is mounted inside the volume.
 static void drop_all_from_kernel(Fs *fs, bool with_names)
 {
-    GHashTableIter inodes;
-    g_hash_table_iter_init(&inodes, fs->cache.inodes);
-    for (void *item; g_hash_table_iter_next(&inodes, NULL, &item);) {
-        const Inode *inode = item;
+    GHashTableIter walk = cache_walk(&fs->cache);
+    for (Inode *inode; (inode = cache_next(&walk));) {
         uint32_t mode = inode->attributes.mode;
         if (inode->references > 0 && !inode->is_outdated)
             drop_from_kernel(fs, inode->attributes.id, with_names || !S_ISDIR(mode) ? mode : 0);

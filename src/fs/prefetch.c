@@ -46,7 +46,7 @@ static void on_answer(void *context, const Query *query, GBytes *answer)
     if (answer && directory) {
         Codec listing = codec_reader(bytes_of(answer));
         learn_listing(fs, directory, query, &listing, prefetch->number);
-        directory_of(directory)->is_unvisited = true;
+        directory_of(&fs->cache, directory)->is_unvisited = true;
     }
     if (answer && query->type == QUERY_READ && !prefetch->is_outdated)
         prefetch->contents = g_bytes_ref(answer);

@@ -127,7 +127,7 @@ static bool drop_object(Fs *fs, ObjectId id)
         return false;
     prefetch_forget_file(fs, id);
     if (inode && inode->references > 0 && !inode->is_outdated) {
-        inode->kept_until = fs->config.clock->steady + OPENING_TIME;
+        lease_make(fs, id)->kept_until = fs->config.clock->steady + OPENING_TIME;
         drop_from_kernel(fs, id, inode->attributes.mode);
     }
     if (inode)

@@ -14,9 +14,9 @@
 #define CREDIT_FOR_HIT 3
 #define MAX_LEAD_BYTES (2 * MIB)
 
-static bool knows_names_after(Inode *directory, Cookie after)
+static bool knows_names_after(Fs *fs, Inode *directory, Cookie after)
 {
-    const Directory *known = directory_of(directory);
+    const Directory *known = directory_of(&fs->cache, directory);
     return after >= known->known_from && after < known->known_through;
 }
 
@@ -26,7 +26,7 @@ static void list_siblings(Fs *fs, const Inode *directory)
     Cookie after = directory->seen_at.cookie;
     for (unsigned names = 0, found = 0; parent && names < NAMES_SEARCHED && found < SIBLINGS_AHEAD;
          names++) {
-        const Name *name = directory_next(directory_of(parent), after);
+        const Name *name = directory_next(directory_of(&fs->cache, parent), after);
         if (!name)
             return;
         after = name->cookie;
@@ -34,7 +34,7 @@ static void list_siblings(Fs *fs, const Inode *directory)
         if (!sibling || !S_ISDIR(sibling->attributes.mode))
             continue;
         found++;
-        if (is_small_directory(fs, sibling) && !knows_names_after(sibling, 0))
+        if (is_small_directory(fs, sibling) && !knows_names_after(fs, sibling, 0))
             prefetch_listing(fs, sibling, 0);
     }
 }
@@ -42,7 +42,7 @@ static void list_siblings(Fs *fs, const Inode *directory)
 void scout_enter(Fs *fs, Inode *directory)
 {
     Scout *scout = &fs->scout;
-    Directory *known = directory_of(directory);
+    Directory *known = directory_of(&fs->cache, directory);
     if (scout->entered == directory->attributes.id ||
         (directory_is_whole(known) && !known->is_unvisited))
         return;
@@ -80,15 +80,15 @@ static bool take_step(Fs *fs, Scout *scout)
     Inode *directory = cache_find(&fs->cache, scout->place.directory);
     if (!directory)
         return false;
-    if (!knows_names_after(directory, scout->place.cookie)) {
+    if (!knows_names_after(fs, directory, scout->place.cookie)) {
         if (!scout->has_asked_for_names)
             prefetch_listing(fs, directory, scout->place.cookie);
         scout->has_asked_for_names = true;
         return false;
     }
     scout->has_asked_for_names = false;
-    Cookie known_through = directory_of(directory)->known_through;
-    const Name *name = directory_next(directory_of(directory), scout->place.cookie);
+    Cookie known_through = directory_of(&fs->cache, directory)->known_through;
+    const Name *name = directory_next(directory_of(&fs->cache, directory), scout->place.cookie);
     Inode *child = NULL;
     if (name && name->cookie <= known_through) {
         scout->place.cookie = name->cookie;

@@ -40,6 +40,7 @@ typedef struct Lease {
     uint64_t noted_at;   // the count of asks when a holder was last noted
     uint64_t last_doubt; // the answers to reads up to this one may be out of date
     uint64_t won_by;     // the serial of the ask that made it this mount's
+    Nanos kept_until; // the object counts as open here until then
     Ask *ask;
     GArray *locks; // of Lock: those that the grants have listed
 } Lease;
@@ -67,6 +68,7 @@ typedef struct Sharing {
     uint64_t objects_lost;
     GHashTable *owed_errors; // a set of the ids whose loss no fsync has reported
     bool owes_sync_error;
+    GHashTable *spoiled; // by id: the open files that fail until they are closed
 } Sharing;
 
 // peers.c

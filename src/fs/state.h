@@ -159,7 +159,9 @@ Work work_startup;
 // Whether it must outlive its removal by another mount.
 bool inode_is_in_use(const Fs *fs, const Inode *inode);
 // All that are open now fail from here on.
-void spoil_handles(Fs *fs, Inode *inode);
+void spoil_handles(Fs *fs, const Inode *inode);
+bool handle_is_spoiled(const Fs *fs, ObjectId id, Handle handle);
+void close_handle(Fs *fs, Inode *inode);
 
 // orphans.c
 void orphans_init(Orphans *orphans);

@@ -12,7 +12,7 @@
 
 static GBytes *find_xattr(const Inode *inode, const char *name)
 {
-    return inode->xattrs ? g_tree_lookup(inode->xattrs, name) : NULL;
+    return inode->details->xattrs ? g_tree_lookup(inode->details->xattrs, name) : NULL;
 }
 
 // NULL unless it is there and valid.
@@ -25,12 +25,12 @@ static GBytes *find_acl(const Inode *inode, const char *name)
 // Takes the reference to `value`.
 static void set_xattr(Change *change, Inode *inode, const char *name, GBytes *value)
 {
-    if (!inode->xattrs)
-        inode->xattrs = xattrs_new();
+    if (!inode->details->xattrs)
+        details_of(&change->fs->cache, inode)->xattrs = xattrs_new();
     GBytes *before = find_xattr(inode, name);
     if (!before || g_bytes_get_size(before) < g_bytes_get_size(value))
-        cache_charge_xattrs(&change->fs->cache, inode, g_bytes_get_size(value));
-    g_tree_insert(inode->xattrs, g_strdup(name), value);
+        cache_charge(&change->fs->cache, inode, g_bytes_get_size(value));
+    g_tree_insert(inode->details->xattrs, g_strdup(name), value);
     inode->attributes.has_xattrs = true;
     change_touch(change, inode);
     change_add(change, (Record){.type = RECORD_SET_XATTR,
@@ -41,9 +41,9 @@ static void set_xattr(Change *change, Inode *inode, const char *name, GBytes *va
 
 static void remove_xattr(Change *change, Inode *inode, const char *name)
 {
-    if (!inode->xattrs || !g_tree_remove(inode->xattrs, name))
+    if (!inode->details->xattrs || !g_tree_remove(inode->details->xattrs, name))
         return;
-    inode->attributes.has_xattrs = g_tree_nnodes(inode->xattrs) > 0;
+    inode->attributes.has_xattrs = g_tree_nnodes(inode->details->xattrs) > 0;
     change_touch(change, inode);
     change_add(
         change,
@@ -127,7 +127,7 @@ int work_getxattr(Fs *fs, Call *call)
 
 static GTreeNode *first_xattr(const Inode *inode)
 {
-    return inode->xattrs ? g_tree_node_first(inode->xattrs) : NULL;
+    return inode->details->xattrs ? g_tree_node_first(inode->details->xattrs) : NULL;
 }
 
 int work_listxattr(Fs *fs, Call *call)

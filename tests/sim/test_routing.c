@@ -169,6 +169,44 @@ START_TEST(a_read_fails_once_the_only_brick_that_could_answer_leaves_service)
 }
 END_TEST
 
+#define LARGE_READS 8
+
+static Nanos spread_of_answers(void)
+{
+    Nanos first = NEVER, last = 0;
+    FOR_EACH_POINTER (Sent, item, sent) {
+        if (item->message->type == MESSAGE_ANSWER) {
+            first = MIN(first, item->time);
+            last = item->time;
+        }
+    }
+    return last - first;
+}
+
+START_TEST(large_answers_leave_one_by_one_only_while_blocks_have_to_wait)
+{
+    bool is_crowded = _i;
+    scene_begin(scene_config());
+    ObjectId read = scene_settled_file("read"), written = scene_settled_file("written");
+    scene_write(read, 0, LARGE_READS * (100 * KIB), 0);
+    scene_settle();
+    FOR_EACH_BRICK (brick, brick_set_all(3))
+        cluster_shape_links(sim->cluster, brick, slow);
+    cluster_shape_links(sim->cluster, 1, fast);
+    network_shape_link(sim->cluster->network, 1, 2, slow);
+    network_shape_link(sim->cluster->network, 1, 3, slow);
+    if (is_crowded)
+        scene_write(written, 0, 500 * KIB, 0);
+    sim_run_for(sim, 10 * MILLISECOND);
+
+    Syscall *last = NULL;
+    for (unsigned i = 0; i < LARGE_READS; i++)
+        last = sim_submit(sim, (Call){CALL_READ, .id = read, .range = {i * (100 * KIB), 100 * KIB}});
+    sim_await(sim, last);
+    ck_assert_int_eq(spread_of_answers() >= (LARGE_READS - 1) * MILLISECOND, is_crowded);
+}
+END_TEST
+
 static BlockNumber withheld;
 
 static bool withhold_a_block_from_brick_3(G_GNUC_UNUSED void *context, Envelope envelope)
@@ -208,6 +246,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, under_bulk_load_each_brick_passes_to_the_one_above);
     tcase_add_test(tests, ranks_follow_latency);
     tcase_add_loop_test(tests, the_mount_sends_the_copy_that_a_broken_pair_cannot, 0, 2);
+    tcase_add_loop_test(tests, large_answers_leave_one_by_one_only_while_blocks_have_to_wait, 0, 2);
     tcase_add_test(tests, a_read_fails_over_at_once);
     tcase_add_test(tests, a_read_waits_while_all_links_are_down);
     tcase_add_test(tests, a_read_fails_once_the_only_brick_that_could_answer_leaves_service);
