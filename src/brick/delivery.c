@@ -56,7 +56,7 @@ static void send_onward(Brick *brick, BrickNumber next, const Message *onward)
     LinkHealth link = links_health(brick->config.links, next);
     if (!link.down && link.backlog_bytes > 0 &&
         expected_wait(link, onward->block) > NEGLIGIBLE_WAIT)
-        note_crowded_uplink(brick);
+        note_crowded_uplink(brick, link.bytes_per_second);
     brick_send(brick, next, *onward);
 }
 

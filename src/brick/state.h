@@ -139,7 +139,8 @@ typedef struct Yielding {
     GQueue answers; // of Postponed
     uint64_t bytes;
     Nanos crowded_until;
-    Nanos look_at;
+    uint64_t bytes_per_second; // of the crowded link
+    Nanos next_at;
 } Yielding;
 
 typedef struct Lane {
@@ -321,7 +322,7 @@ void on_want(Brick *brick, PeerId from, const Message *request);
 void on_read_for_peer(Brick *brick, const Job *job);
 
 // yielding.c
-void note_crowded_uplink(Brick *brick);
+void note_crowded_uplink(Brick *brick, uint64_t bytes_per_second);
 void send_yielding(Brick *brick, PeerId to, Message answer);
 void send_yielded(Brick *brick);
 Nanos yielding_deadline(const Brick *brick);

@@ -1,62 +1,62 @@
 // Sharing the brick's uplink between the blocks that it passes on and the answers to large reads.
 //
 // Read-ahead keeps many answers on their way, and a block that queues behind them holds its writer
-// up. So once blocks have had to wait, each mount has one large answer on its way at a time.
+// up. So while blocks have to wait, large answers to other mounts are spaced out.
 #include "brick/state.h"
 
-#define CROWDED_TIME SECOND
-// The links do not say when an answer has arrived.
-#define LOOK_INTERVAL MILLISECOND
-#define MAX_YIELDED_BYTES (16 * MIB)
+#define CROWDED_TIME (200 * MILLISECOND)
+// The answers get one part of the uplink in this many. Passing on a full stream takes two in three.
+#define UPLINK_PARTS 4
+// On a slow uplink, a longer gap could make a reader give up on the brick.
+#define LONGEST_GAP (50 * MILLISECOND)
+#define MAX_YIELDED_BYTES (32 * MIB)
 
 static size_t bulk_of(const Message *answer)
 {
     return bytes_of(answer->payload).size;
 }
 
-void note_crowded_uplink(Brick *brick)
+void note_crowded_uplink(Brick *brick, uint64_t bytes_per_second)
 {
     brick->yielding.crowded_until = now_of(brick) + CROWDED_TIME;
+    brick->yielding.bytes_per_second = bytes_per_second;
 }
 
-static bool must_yield(const Brick *brick, PeerId mount)
+static Nanos gap_after(const Brick *brick, const Message *answer)
 {
-    return now_of(brick) < brick->yielding.crowded_until &&
-           links_health(brick->config.links, mount).backlog_bytes > 0;
+    const Yielding *yielding = &brick->yielding;
+    if (now_of(brick) >= yielding->crowded_until)
+        return 0;
+    uint64_t gap = UPLINK_PARTS * bulk_of(answer) * SECOND / yielding->bytes_per_second;
+    return MIN((Nanos)gap, LONGEST_GAP);
 }
 
 void send_yielding(Brick *brick, PeerId to, Message answer)
 {
     Yielding *yielding = &brick->yielding;
-    if (bulk_of(&answer) < LARGE_BULK_BYTES || yielding->bytes >= MAX_YIELDED_BYTES ||
-        (yielding->answers.length == 0 && !must_yield(brick, to))) {
+    bool has_to_wait = yielding->answers.length > 0 || now_of(brick) < yielding->crowded_until;
+    if (!has_to_wait || to == brick->mount || bulk_of(&answer) < LARGE_BULK_BYTES ||
+        yielding->bytes >= MAX_YIELDED_BYTES) {
         brick_send(brick, to, answer);
         return;
     }
     yielding->bytes += bulk_of(&answer);
     g_queue_push_tail(&yielding->answers, postponed_new(to, &answer));
-    yielding->look_at = now_of(brick);
 }
 
 void send_yielded(Brick *brick)
 {
     Yielding *yielding = &brick->yielding;
-    if (now_of(brick) < yielding->look_at)
-        return;
-    yielding->look_at = now_of(brick) + LOOK_INTERVAL;
-    for (GList *link = yielding->answers.head, *next; link; link = next) {
-        next = link->next;
-        Postponed *answer = link->data;
-        if (must_yield(brick, answer->to))
-            continue;
+    while (now_of(brick) >= yielding_deadline(brick)) {
+        Postponed *answer = g_queue_pop_head(&yielding->answers);
         yielding->bytes -= bulk_of(answer->message);
+        yielding->next_at = now_of(brick) + gap_after(brick, answer->message);
         brick_send(brick, answer->to, *answer->message);
         postponed_free(answer);
-        g_queue_delete_link(&yielding->answers, link);
     }
 }
 
 Nanos yielding_deadline(const Brick *brick)
 {
-    return brick->yielding.answers.length > 0 ? brick->yielding.look_at : NEVER;
+    return brick->yielding.answers.length > 0 ? brick->yielding.next_at : NEVER;
 }

@@ -175,7 +175,8 @@ static Nanos spread_of_answers(void)
 {
     Nanos first = NEVER, last = 0;
     FOR_EACH_POINTER (Sent, item, sent) {
-        if (item->message->type == MESSAGE_ANSWER) {
+        if (item->message->type == MESSAGE_ANSWER &&
+            bytes_of(item->message->payload).size >= LARGE_BULK_BYTES) {
             first = MIN(first, item->time);
             last = item->time;
         }
@@ -183,27 +184,36 @@ static Nanos spread_of_answers(void)
     return last - first;
 }
 
-START_TEST(large_answers_leave_one_by_one_only_while_blocks_have_to_wait)
-{
-    bool is_crowded = _i;
-    scene_begin(scene_config());
-    ObjectId read = scene_settled_file("read"), written = scene_settled_file("written");
-    scene_write(read, 0, LARGE_READS * (100 * KIB), 0);
-    scene_settle();
-    FOR_EACH_BRICK (brick, brick_set_all(3))
-        cluster_shape_links(sim->cluster, brick, slow);
-    cluster_shape_links(sim->cluster, 1, fast);
-    network_shape_link(sim->cluster->network, 1, 2, slow);
-    network_shape_link(sim->cluster->network, 1, 3, slow);
-    if (is_crowded)
-        scene_write(written, 0, 500 * KIB, 0);
-    sim_run_for(sim, 10 * MILLISECOND);
+enum {
+    NOBODY_WRITES,
+    THE_READER_WRITES,
+    ANOTHER_WRITES
+};
 
+START_TEST(large_answers_give_way_only_to_another_mounts_blocks)
+{
+    const size_t size = 100 * KIB;
+    scene_begin_shared(scene_config(), 2);
+    ObjectId read = scene_settled_file("read");
+    scene_write(read, 0, LARGE_READS * size, 0);
+    scene_settle();
+    Kernel *reader = sim->kernel = sim->kernels->pdata[0];
+    sim_call(sim, (Call){CALL_READ, .id = scene_lookup("read"), .range = {0, 1}});
+    sim->kernel = sim->kernels->pdata[_i == ANOTHER_WRITES];
+    ObjectId written = scene_settled_file("written");
+    FOR_EACH_BRICK (brick, brick_set_all(3))
+        network_shape_link(sim->cluster->network, brick, brick % 3 + 1, slow);
+
+    sim->kernel = sim->kernels->pdata[_i == ANOTHER_WRITES];
+    if (_i != NOBODY_WRITES)
+        scene_write(written, 0, 9 * size, 0);
+    sim_run_for(sim, 10 * MILLISECOND);
+    sim->kernel = reader;
     Syscall *last = NULL;
     for (unsigned i = 0; i < LARGE_READS; i++)
-        last = sim_submit(sim, (Call){CALL_READ, .id = read, .range = {i * (100 * KIB), 100 * KIB}});
+        last = sim_submit(sim, (Call){CALL_READ, .id = read, .range = {i * size, size}});
     sim_await(sim, last);
-    ck_assert_int_eq(spread_of_answers() >= (LARGE_READS - 1) * MILLISECOND, is_crowded);
+    ck_assert_int_eq(spread_of_answers() >= 50 * MILLISECOND, _i == ANOTHER_WRITES);
 }
 END_TEST
 
@@ -246,7 +256,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, under_bulk_load_each_brick_passes_to_the_one_above);
     tcase_add_test(tests, ranks_follow_latency);
     tcase_add_loop_test(tests, the_mount_sends_the_copy_that_a_broken_pair_cannot, 0, 2);
-    tcase_add_loop_test(tests, large_answers_leave_one_by_one_only_while_blocks_have_to_wait, 0, 2);
+    tcase_add_loop_test(tests, large_answers_give_way_only_to_another_mounts_blocks, 0, 3);
     tcase_add_test(tests, a_read_fails_over_at_once);
     tcase_add_test(tests, a_read_waits_while_all_links_are_down);
     tcase_add_test(tests, a_read_fails_once_the_only_brick_that_could_answer_leaves_service);
