@@ -22,7 +22,8 @@ from harness.remote_fixtures import (  # noqa: E402, F401
     brick_daemons, hosts, key, new_brick, new_hosted_volume, new_remote_volume)
 from harness.sharing import new_hosted_mounts, new_mounts  # noqa: E402, F401
 
-DEADLINE_SECONDS = 180
+DEADLINE_MINUTES = 3
+SCALE_DEADLINE_MINUTES = 60
 
 
 def pytest_addoption(parser):
@@ -51,11 +52,11 @@ class Session:
         self.top.chmod(0o755)
         self.lack_of_root = self._isolate()
         machine.adopt_orphans()
-        self.watchdog = machine.Watchdog(self.top, DEADLINE_SECONDS)
+        self.watchdog = machine.Watchdog(self.top)
         os.environ.update({machine.MARK: str(self.top), "LC_ALL": "C",
                            "LIBMOUNT_UTAB": str(self.top / "utab"),
                            "PATH": os.environ["PATH"] + ":/usr/sbin:/sbin"})
-        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"over {DEADLINE_SECONDS} s"))
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test has run out of time"))
 
     def _isolate(self):
         if os.geteuid() != 0:
@@ -95,7 +96,8 @@ def scratch(request, session):
     directory = Path(tempfile.mkdtemp(prefix="", dir=session.top))
     directory.chmod(0o755)
     os.environ["MWFS_KNOWN_BRICKS"] = str(directory / "known-bricks")
-    with session.watchdog.armed():
+    is_long = request.node.get_closest_marker("scale")
+    with session.watchdog.armed(SCALE_DEADLINE_MINUTES if is_long else DEADLINE_MINUTES):
         yield directory
         machine.clean_up(session.top, directory)
 

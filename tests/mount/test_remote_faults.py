@@ -140,7 +140,7 @@ def test_a_bricks_memory_is_bounded_while_its_peer_is_frozen(new_remote_volume):
         for _ in range(320 * MIB // len(DATA)):
             assert os.pwrite(fd, DATA, 0) == len(DATA)
         fsync_path(volume.path / "file")
-        assert max(brick.peak_memory_bytes() for brick in working) < 192 * MIB
+        assert max(brick.daemon.peak_memory_bytes() for brick in working) < 192 * MIB
         assert states(volume)[:2] == ["in-service"] * 2
         frozen.kill()
 

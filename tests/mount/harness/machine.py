@@ -111,7 +111,9 @@ def clean_up(top, directory):
 class Watchdog:
     """When an armed watchdog runs out, pytest gets SIGALRM and the test's processes are killed."""
 
-    def __init__(self, top, seconds):
+    QUIT = bytes([255])
+
+    def __init__(self, top):
         orders, self._orders = os.pipe()
         runner = os.getpid()
         self._pid = os.fork()
@@ -119,35 +121,36 @@ class Watchdog:
             try:
                 os.close(self._orders)
                 os.setsid()  # Ctrl-C is for pytest
-                self._watch(orders, runner, top, seconds)
+                self._watch(orders, runner, top)
                 clean_up(top, top)
             finally:
                 os._exit(0)
         os.close(orders)
 
     @staticmethod
-    def _watch(orders, runner, top, seconds):
+    def _watch(orders, runner, top):
+        """An order is one byte: the minutes to wait, 0 for no end, or QUIT."""
         ended = os.pidfd_open(runner)
-        armed = False
+        seconds = None
         while True:
-            ready, _, _ = select.select([orders, ended], [], [], seconds if armed else None)
+            ready, _, _ = select.select([orders, ended], [], [], seconds)
             if not ready:
                 os.kill(runner, signal.SIGALRM)
                 end_processes(top)
-            elif ended in ready or (order := os.read(orders, 1)) in (b"", b"q"):
+            elif ended in ready or (order := os.read(orders, 1)) in (b"", Watchdog.QUIT):
                 return
             else:
-                armed = order == b"a"
+                seconds = 60 * order[0] or None
 
     @contextlib.contextmanager
-    def armed(self):
-        os.write(self._orders, b"a")
+    def armed(self, minutes):
+        os.write(self._orders, bytes([minutes]))
         try:
             yield
         finally:
-            os.write(self._orders, b"d")
+            os.write(self._orders, bytes([0]))
 
     def stop(self):
-        os.write(self._orders, b"q")
+        os.write(self._orders, self.QUIT)
         os.waitpid(self._pid, 0)
         os.close(self._orders)

@@ -2,12 +2,11 @@
 
 import contextlib
 import os
-import re
 import signal
 import socket
 from pathlib import Path
 
-from .support import KIB, wait_until
+from .support import wait_until
 from .volume import BUILD, Daemon, Programs
 
 TCP_LISTEN = "0A"
@@ -95,10 +94,6 @@ class RemoteBrick:
 
     def log_lines(self):
         return self.log.read_text(errors="replace").splitlines() if self.log.exists() else []
-
-    def peak_memory_bytes(self):
-        status = Path(f"/proc/{self.daemon.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) * KIB
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from . import tree
 from .disk import Disk
 from .machine import mounts_at
-from .support import finish, run, start, wait_until
+from .support import KIB, finish, run, start, wait_until
 
 BUILD = Path(os.environ.get("MWFS_BUILD", Path(__file__).parents[3] / "build")).resolve()
 
@@ -77,6 +78,19 @@ class Daemon:
         """The exit status, or minus the signal."""
         wait_until(lambda: not self.running(), "the daemon to end", seconds=60)
         return self._status
+
+    def _memory_bytes(self, field):
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * KIB
+
+    def memory_bytes(self):
+        return self._memory_bytes("VmRSS")
+
+    def peak_memory_bytes(self):
+        return self._memory_bytes("VmHWM")
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.pid}/fd"))
 
 
 class Volume:
