@@ -23,6 +23,7 @@ struct Tls {
     Socket *socket;
     const Key *key;
     KeyName offered;
+    uint64_t records_written;
 };
 
 typedef struct Shared {
@@ -230,7 +231,9 @@ size_t tls_write(Tls *tls, const struct iovec *pieces, size_t count, GError **er
         Bytes record = next_record(&cursor, gathered);
         size_t written = 0;
         ERR_clear_error();
-        if (SSL_write_ex(tls->ssl, record.data, record.size, &written) != 1) {
+        bool is_key_worn = ++tls->records_written % RECORDS_PER_KEY == 0;
+        if ((is_key_worn && SSL_key_update(tls->ssl, SSL_KEY_UPDATE_NOT_REQUESTED) != 1) ||
+            SSL_write_ex(tls->ssl, record.data, record.size, &written) != 1) {
             fail(error, EIO, "TLS cannot send (%s)", last_reason());
             break;
         }

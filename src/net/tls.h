@@ -5,6 +5,9 @@
 #include "net/key.h"
 #include "net/socket.h"
 
+// AES-GCM is safe for 2^24.5 records (RFC 8446, 5.5), and OpenSSL renews no key by itself.
+#define RECORDS_PER_KEY (1U << 18)
+
 typedef struct Tls Tls;
 
 // The socket and the key outlive it.

@@ -2,6 +2,7 @@
 #include "link/rig.h"
 #include "net/endpoint.h"
 #include "net/link_speed.h"
+#include "net/tls.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -247,6 +248,43 @@ static void assert_keys_do_not_fit(const Key *client_key, const Key *server_key,
     ck_assert_uint_eq(rig.client.opens + rig.server.opens, 0);
 }
 
+START_TEST(tls_renews_its_keys_and_is_still_understood)
+{
+    int ends[2];
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    Socket sockets[2];
+    Tls *tls[2];
+    for (int i = 0; i < 2; i++) {
+        socket_open(&sockets[i], ends[i]);
+        tls[i] = tls_new(&sockets[i], rig.key, i == 0, NULL);
+    }
+    for (int turn = 0; turn < 4; turn++) {
+        socket_begin_turn(&sockets[turn % 2]);
+        ck_assert(tls_shake_hands(tls[turn % 2], NULL) == (turn >= 2));
+        socket_flush(&sockets[turn % 2]);
+    }
+
+    const size_t batch = 1024, bytes_per_record = 23;
+    unsigned renewals = 0;
+    for (size_t sent = 0; sent <= RECORDS_PER_KEY; sent += batch) {
+        for (size_t i = 0; i < batch; i++)
+            tls_write(tls[0], &(struct iovec){"x", 1}, 1, NULL);
+        renewals += socket_queued_bytes(&sockets[0]) > batch * bytes_per_record;
+        ck_assert(socket_flush(&sockets[0]));
+        socket_begin_turn(&sockets[1]);
+        size_t received = 0;
+        while (tls_read(tls[1], &(char){0}, 1, NULL) == 1)
+            received++;
+        ck_assert_uint_eq(received, batch);
+    }
+    ck_assert_uint_eq(renewals, 1);
+    for (int i = 0; i < 2; i++) {
+        tls_free(tls[i]);
+        socket_close(&sockets[i]);
+    }
+}
+END_TEST
+
 START_TEST(both_ends_report_a_wrong_key)
 {
     assert_keys_do_not_fit(rig.key, rig.other_key, "wrong key", "wrong key");
@@ -433,6 +471,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, pings_keep_an_idle_link_open);
     tcase_add_loop_test(tests, a_last_word_arrives_before_the_hang_up, 0, TRANSPORTS);
     tcase_add_loop_test(tests, closing_between_messages_is_a_hang_up, 0, TRANSPORTS);
+    tcase_add_test(tests, tls_renews_its_keys_and_is_still_understood);
     tcase_add_test(tests, both_ends_report_a_wrong_key);
     tcase_add_loop_test(tests, a_key_at_one_end_only_is_refused_by_both, 0, 2);
     tcase_add_test(tests, a_unix_socket_needs_no_key_and_is_private);
