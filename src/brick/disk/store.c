@@ -273,7 +273,8 @@ bool store_apply(Store *store, const GPtrArray *blocks, GError **error)
     if (!store_is_usable(store, error))
         return false;
     GError *failure = NULL;
-    apply_with_checkpoints(store, (Block **)blocks->pdata, blocks->len, &failure);
+    if (blocks->len > 0)
+        apply_with_checkpoints(store, (Block **)blocks->pdata, blocks->len, &failure);
     return store_conclude(store, failure, error);
 }
 
