@@ -1,5 +1,6 @@
 // mwfs-brick: serves one brick over a socket.
 #include "base/log.h"
+#include "base/path.h"
 #include "base/process.h"
 #include "options.h"
 #include "quantity.h"
@@ -131,7 +132,7 @@ static bool serve(const Command *command, GError **error)
     bool must_stop = false;
     Reactor *reactor = reactor_new();
     reactor_on_stop_signal(reactor, on_stop, &must_stop);
-    g_autofree char *path = g_canonicalize_filename(command->directory, NULL);
+    g_autofree char *path = path_absolute(command->directory);
     ServerConfig config = {
         reactor,           path, command->address, command->advertise, {key, command->insecure},
         command->heal_rate};
@@ -161,6 +162,7 @@ static int run(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
+    process_begin();
     g_autoptr(GError) error = NULL;
     int status = run(argc, argv, &error);
     if (error)

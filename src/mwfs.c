@@ -231,6 +231,7 @@ static int run(Command *command, int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
+    process_begin();
     Command command = {.is_helper = process_is_called("mount."),
                        .option_texts = g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GError) error = NULL;

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <getopt.h>
-#include <signal.h>
 #include <string.h>
 
 typedef enum Flag {
@@ -279,10 +278,9 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    process_begin();
     if (process_is_called("umount."))
         return unmount_helper(argc, argv);
-    // If a parent left it ignored, no child's exit status could be read.
-    signal(SIGCHLD, SIG_DFL);
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         log_error("cannot write the output");

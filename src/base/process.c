@@ -4,13 +4,28 @@
 #include "base/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define HELPER_USAGE 1
 #define HELPER_FAILURE 32
+
+void process_begin(void)
+{
+    // Otherwise a brick's file could get the number, and be written to as the log.
+    for (int standard = STDIN_FILENO; standard <= STDERR_FILENO; standard++)
+        if (fcntl(standard, F_GETFD) < 0 && open("/dev/null", O_RDONLY) != standard)
+            exit(EXIT_FAILURE);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    // While it is ignored, no child's exit status can be read.
+    signal(SIGCHLD, SIG_DFL);
+}
 
 void process_prepare(void)
 {

@@ -5,6 +5,8 @@
 
 #define EXIT_USAGE 2
 
+// Undoes what a parent may have left: closed standard streams, and blocked or ignored signals.
+void process_begin(void);
 // For a daemon.
 void process_prepare(void);
 

@@ -1,6 +1,7 @@
 #include "ctl/commands.h"
 
 #include "base/log.h"
+#include "base/path.h"
 #include "brick/disk/layout.h"
 #include "ctl/advice.h"
 #include "ctl/known_bricks.h"
@@ -65,7 +66,7 @@ static void print_outcome(const Import *import, const Uuid *volume)
 int command_import(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *path = g_canonicalize_filename(arguments->path, NULL);
+    g_autofree char *path = path_absolute(arguments->path);
     ProgressLine line;
     Import import = {path, on_progress, .context = &line};
     Uuid volume;
@@ -92,7 +93,7 @@ int command_import(Arguments *arguments)
 int command_seed(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *path = g_canonicalize_filename(arguments->path, NULL);
+    g_autofree char *path = path_absolute(arguments->path);
     if (!check_apart_from_mounts(path, &error) || !import_as_seed(path, &error)) {
         log_error("cannot make %s a seed: %s", path, error->message);
         return EXIT_FAILURE;

@@ -98,6 +98,19 @@ Session *session_mount(Reactor *reactor, Fs *fs, const SessionConfig *config, GE
     return session;
 }
 
+// libfuse frees its copy of the mount point only in fuse_session_unmount, and that leaves the mount
+// point alone if the device polls as failed, as a pipe with no reader does.
+static bool end_connection(const Session *session)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    bool has_ended = dup3(ends[1], fuse_session_fd(session->fuse), O_CLOEXEC) >= 0;
+    close(ends[0]);
+    close(ends[1]);
+    return has_ended;
+}
+
 void session_free(Session *session, bool unmount)
 {
     ev_io_stop(session->reactor->loop, &session->readable);
@@ -105,8 +118,7 @@ void session_free(Session *session, bool unmount)
     reactor_remove(session->reactor, &session->unclaimed_check);
     drops_stop(session);
     worker_free(session->notifier);
-    // On a connection that has ended this only frees memory.
-    if (unmount || session->state == SESSION_UNMOUNTED)
+    if (unmount || session->state == SESSION_UNMOUNTED || end_connection(session))
         fuse_session_unmount(session->fuse);
     fuse_session_destroy(session->fuse);
     free(session->buffer.mem);

@@ -171,6 +171,10 @@ static bool is_remote(const Site *site)
 
 static bool mount_volume(Daemon *daemon, GError **error)
 {
+    // First, since the mount may cover these notes, and would then wait for itself.
+    FOR_EACH_SITE (site, &daemon->volume->roster)
+        if (site->number != 0)
+            known_bricks_add(site->address);
     const DaemonConfig *config = &daemon->config;
     g_autofree char *generic = options_for_fuse(config->options);
     SessionConfig session = {config->mount_point, config->source, generic,
@@ -192,9 +196,6 @@ static bool mount_volume(Daemon *daemon, GError **error)
     reactor_run_until(daemon->reactor, has_met_kernel, daemon);
     widen_read_ahead(daemon->device);
     utab_add(config->source, config->mount_point, roster_any(&daemon->volume->roster, is_remote));
-    FOR_EACH_SITE (site, &daemon->volume->roster)
-        if (site->number != 0)
-            known_bricks_add(site->address);
     return true;
 }
 

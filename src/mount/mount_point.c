@@ -1,5 +1,6 @@
 #include "mount/mount_point.h"
 
+#include "ctl/address.h"
 #include "ctl/mount_table.h"
 #include "net/address.h"
 
@@ -32,6 +33,19 @@ static bool check_directory(const char *path, GError **error)
     return true;
 }
 
+// The daemon would wait for its own answer. Only other users than root need the second directory.
+static bool check_control_directories(const char *path, GError **error)
+{
+    g_auto(GStrv) directories = control_directories(geteuid());
+    for (unsigned i = 0; directories[i] && (i == 0 || geteuid() != 0); i++)
+        if (path_is_within(directories[i], path))
+            return fail(error, EINVAL,
+                        "a mount at %s would cover %s, which is for its control socket; name "
+                        "another directory",
+                        path, directories[i]);
+    return true;
+}
+
 static bool check_device(GError **error)
 {
     if (faccessat(AT_FDCWD, "/dev/fuse", R_OK | W_OK, AT_EACCESS) == 0)
@@ -43,7 +57,8 @@ static bool check_device(GError **error)
 char *mount_point_check(const char *path, GError **error)
 {
     g_autofree char *canonical = canonical_mount_point(path, error);
-    if (!canonical || !check_directory(canonical, error) || !check_device(error))
+    if (!canonical || !check_directory(canonical, error) ||
+        !check_control_directories(canonical, error) || !check_device(error))
         return NULL;
     return g_steal_pointer(&canonical);
 }

@@ -1,5 +1,7 @@
 #include "net/address.h"
 
+#include "base/path.h"
+
 #include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
@@ -87,6 +89,6 @@ char *brick_name_parse(const char *typed, GError **error)
 {
     g_autofree char *name = g_strchug(g_strdup(typed));
     if (*name == '/' || *name == '.' || !strchr(name, ':'))
-        return g_canonicalize_filename(name, NULL);
+        return path_absolute(name);
     return address_parse(g_strchomp(name), &(Address){0}, error) ? g_steal_pointer(&name) : NULL;
 }

@@ -90,6 +90,12 @@ static void on_signal(struct ev_loop *loop G_GNUC_UNUSED, ev_signal *watcher,
     reactor->on_stop(reactor->stop_context);
 }
 
+static bool is_under_nohup(void)
+{
+    struct sigaction action;
+    return sigaction(SIGHUP, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 void reactor_on_stop_signal(Reactor *reactor, void (*on_stop)(void *context), void *context)
 {
     const int numbers[] = {SIGTERM, SIGINT, SIGHUP};
@@ -99,7 +105,8 @@ void reactor_on_stop_signal(Reactor *reactor, void (*on_stop)(void *context), vo
         ev_signal *watcher = &reactor->stop_signals[i];
         ev_signal_init(watcher, on_signal, numbers[i]);
         watcher->data = reactor;
-        ev_signal_start(reactor->loop, watcher);
+        if (numbers[i] != SIGHUP || !is_under_nohup())
+            ev_signal_start(reactor->loop, watcher);
     }
 }
 
