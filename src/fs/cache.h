@@ -72,8 +72,8 @@ typedef struct Name {
 typedef struct Cache {
     GHashTable *inodes; // a set of the addresses of their ids
     Overlays overlays;
-    GQueue changed;       // in the order of their blocks
-    GQueue spare;         // least recently used first
+    GQueue changed; // in the order of their blocks
+    GQueue spare;   // least recently used first
     GQueue charges; // oldest first
     uint64_t charged_bytes;
 } Cache;
@@ -103,7 +103,7 @@ Name *cache_set_name(Cache *cache, Inode *parent, const char *text, ObjectId chi
 void cache_set_references(Cache *cache, Inode *inode, uint64_t references);
 void cache_pin(Cache *cache, CacheItem *item, BlockNumber changed);
 void cache_settle(Cache *cache, BlockNumber settled);
-// Call when an inode's xattrs or target are loaded or grow. They have a bound of their own, in bytes.
+// Call when an inode's xattrs or target are loaded or grow. They have their own bound, in bytes.
 void cache_charge(Cache *cache, const Inode *inode, size_t bytes);
 void cache_trim(Cache *cache, unsigned spare_limit);
 

@@ -82,7 +82,8 @@ void change_drop_link(Change *change, Inode *inode)
 static void on_data_placed(void *context, Range range, const Block *block, size_t at)
 {
     Change *change = context;
-    overlay_put_data(&change->fs->cache.overlays, &details_of(&change->fs->cache, change->file)->overlay, range, block, at);
+    overlay_put_data(&change->fs->cache.overlays,
+                     &details_of(&change->fs->cache, change->file)->overlay, range, block, at);
 }
 
 static void add_attribute_records(Change *change)
@@ -108,7 +109,8 @@ static void pin_all(Change *change, BlockNumber block)
     if (change->file) {
         prefetch_forget_file(change->fs, change->file->attributes.id);
         cache_pin(cache, &change->file->item, block);
-        overlay_put_hole(&cache->overlays, &details_of(&change->fs->cache, change->file)->overlay, change->hole, block);
+        overlay_put_hole(&cache->overlays, &details_of(&change->fs->cache, change->file)->overlay,
+                         change->hole, block);
     }
 }
 

@@ -207,7 +207,8 @@ int need_pages(Fs *fs, Call *call, Inode *inode)
         return 0;
     if (!inode->details->pages) {
         details_of(&fs->cache, inode)->pages = pages_new();
-        details_of(&fs->cache, inode)->pages_loaded = inode->attributes.allocated == 0 ? UINT64_MAX : 0;
+        details_of(&fs->cache, inode)->pages_loaded =
+            inode->attributes.allocated == 0 ? UINT64_MAX : 0;
     }
     if (inode->details->pages_loaded == UINT64_MAX)
         return 0;

@@ -40,7 +40,7 @@ typedef struct Lease {
     uint64_t noted_at;   // the count of asks when a holder was last noted
     uint64_t last_doubt; // the answers to reads up to this one may be out of date
     uint64_t won_by;     // the serial of the ask that made it this mount's
-    Nanos kept_until; // the object counts as open here until then
+    Nanos kept_until;    // the object counts as open here until then
     Ask *ask;
     GArray *locks; // of Lock: those that the grants have listed
 } Lease;

@@ -96,7 +96,7 @@ def live_through(volume, count, per_directory, figure):
 
 @at_scale
 @pytest.mark.parametrize("count, per_directory", [(1_000_000, 100), (500_000, 500_000)])
-def test_ten_times_the_files_cost_the_same_for_each(new_remote_volume, count, per_directory, figure):
+def test_ten_times_the_files_cost_the_same_each(new_remote_volume, count, per_directory, figure):
     volume = wait_for_all_links(new_remote_volume().mount())
     small, small_upkeep = live_through(volume, count // 10, per_directory, figure)
     large, large_upkeep = live_through(volume, count, per_directory, figure)
