@@ -216,10 +216,13 @@ static BrickSet able_to_take_part(Replica *replica, StreamId stream)
     return able;
 }
 
+static BrickSet undoubted_if_enough(Replica *replica, BrickSet bricks)
+{
+    return is_quorum(replica, undoubted(replica, bricks)) ? undoubted(replica, bricks) : bricks;
+}
+
 static void keep_only(Replica *replica, BrickSet kept)
 {
-    if (is_quorum(replica, undoubted(replica, kept)))
-        kept = undoubted(replica, kept);
     FOR_EACH_BRICK (brick, replica->in_service & ~kept) {
         const Health *health = &member_of(replica, brick)->standing.health;
         drop_members(replica, brick_bit(brick), MEMBER_CATCHING_UP,
@@ -260,7 +263,7 @@ static void open_after(Replica *replica, StreamId newest)
     Opening *opening = &replica->opening;
     BrickSet willing;
     if (draw_up_tenants(replica, newest + 1, &opening->tenants, &willing)) {
-        keep_only(replica, willing);
+        keep_only(replica, undoubted_if_enough(replica, willing));
         opening->terms = terms_of(replica, &opening->tenants);
         ask_to_open(replica, 0);
     } else if (has_served(replica)) {
@@ -271,13 +274,18 @@ static void open_after(Replica *replica, StreamId newest)
     }
 }
 
-// One that seemed to be behind may have entered the stream since its greeting, and hold the only
-// copy of a confirmed block. If it has not, it says so when it is fenced.
+// One that greeted as behind, healing or doubted may have entered the stream since, and hold the
+// only copy of a confirmed block. If it has not, it says so when it is fenced. One that the mount
+// suspects could not say.
 static BrickSet bricks_to_fence(Replica *replica, StreamId stream)
 {
     BrickSet bricks = able_to_take_part(replica, stream);
-    FOR_EACH_BRICK (brick, is_quorum(replica, bricks) ? replica->in_service : 0)
-        bricks |= member_of(replica, brick)->standing.health.healing ? 0 : brick_bit(brick);
+    if (!is_quorum(replica, undoubted(replica, bricks)))
+        return bricks;
+    bricks = replica->in_service;
+    FOR_EACH_BRICK (brick, replica->in_service)
+        if (member_of(replica, brick)->trust.suspect != 0)
+            bricks &= ~brick_bit(brick);
     return bricks;
 }
 
@@ -290,7 +298,8 @@ static void seal_or_open(Replica *replica)
         newest = MAX(newest, member_of(replica, brick)->standing.stream);
     BrickSet finished = able_to_take_part(replica, newest + 1);
     bool seals = !is_quorum(replica, finished) && newest > replica->membership.after.stream;
-    keep_only(replica, seals ? bricks_to_fence(replica, newest) : finished);
+    keep_only(replica,
+              seals ? bricks_to_fence(replica, newest) : undoubted_if_enough(replica, finished));
     if (!is_quorum(replica, replica->in_service))
         wait_for_bricks(replica);
     else if (seals)

@@ -229,15 +229,27 @@ static bool favour_first_brick(G_GNUC_UNUSED void *context, Envelope envelope)
            (envelope.message->type != MESSAGE_BLOCK && envelope.from != FIRST_MOUNT_PEER + 1);
 }
 
+static const Health old_healths[] = {{.healing = false}, {.healing = true}, {.doubted = true}};
+static Health old_health;
+
+static bool greet_with_old_health(void *context, Envelope envelope)
+{
+    if (envelope.message->type == MESSAGE_WELCOME && envelope.to == FIRST_MOUNT_PEER + 1)
+        ((Message *)envelope.message)->standing.health = old_health;
+    return favour_first_brick(context, envelope);
+}
+
 START_TEST(a_brick_whose_greeting_is_old_still_takes_part_in_the_seal)
 {
     ClusterConfig config = scene_config();
     config.replica.sequences = 0;
     config.replica.confirms = config.replica.min_confirms = 1;
     scene_begin_shared(config, 1);
-    scene_filter(favour_first_brick);
+    old_health = old_healths[_i];
+    scene_filter(greet_with_old_health);
     Kernel *sealer = join(3 * SECOND, 10 * SECOND);
     sim_run_for(sim, 10 * MILLISECOND);
+    scene_filter(favour_first_brick);
     Kernel *writer = join(3 * SECOND, 10 * SECOND);
     sim_await_serving(sim);
     scene_make("confirmed", S_IFREG);
@@ -263,5 +275,6 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
     tcase_add_test(tests, a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost);
     tcase_add_test(tests, a_mount_that_waits_for_a_lost_turn_is_not_blamed_for_its_lease);
-    tcase_add_test(tests, a_brick_whose_greeting_is_old_still_takes_part_in_the_seal);
+    tcase_add_loop_test(tests, a_brick_whose_greeting_is_old_still_takes_part_in_the_seal, 0,
+                        G_N_ELEMENTS(old_healths));
 }
