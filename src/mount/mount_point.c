@@ -33,16 +33,26 @@ static bool check_directory(const char *path, GError **error)
     return true;
 }
 
-// The daemon would wait for its own answer. Only other users than root need the second directory.
+static bool can_be_made(const char *directory)
+{
+    g_autofree char *parent = g_path_get_dirname(directory);
+    return faccessat(AT_FDCWD, directory, W_OK, AT_EACCESS) == 0 ||
+           faccessat(AT_FDCWD, parent, W_OK, AT_EACCESS) == 0;
+}
+
+// The daemon would wait for its own answer.
 static bool check_control_directories(const char *path, GError **error)
 {
     g_auto(GStrv) directories = control_directories(geteuid());
-    for (unsigned i = 0; directories[i] && (i == 0 || geteuid() != 0); i++)
-        if (path_is_within(directories[i], path))
+    for (char **directory = directories; *directory; directory++) {
+        if (path_is_within(*directory, path))
             return fail(error, EINVAL,
                         "a mount at %s would cover %s, which is for its control socket; name "
                         "another directory",
-                        path, directories[i]);
+                        path, *directory);
+        if (can_be_made(*directory))
+            break;
+    }
     return true;
 }
 

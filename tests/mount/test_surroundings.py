@@ -86,3 +86,12 @@ def test_a_mount_point_that_would_cover_the_control_socket(new_volume):
     mounting = volume.programs.start("mwfs", *volume.arguments()[:-1], "/run")
     wait_for_end(mounting)
     assert_refused(finish(mounting, check=False), FAILED, "/run/mwfs")
+
+
+@pytest.mark.needs_root
+def test_a_mount_point_that_would_cover_roots_second_choice_for_it(new_volume):
+    script = 'mount -t tmpfs -o ro none /run && exec "$@"'
+    volume = new_volume(programs=Programs(prefix=("unshare", "--mount", "sh", "-c", script, "-")))
+    mounting = volume.programs.start("mwfs", *volume.arguments()[:-1], "/tmp")
+    wait_for_end(mounting)
+    assert_refused(finish(mounting, check=False), FAILED, "/tmp/mwfs-0")
