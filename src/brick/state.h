@@ -141,6 +141,7 @@ typedef struct Yielding {
     Nanos crowded_until;
     uint64_t bytes_per_second; // of the crowded link
     Nanos next_at;
+    PeerId last_served;
 } Yielding;
 
 typedef struct Lane {

@@ -9,6 +9,8 @@
 #define UPLINK_PARTS 4
 // On a slow uplink, a longer gap could make a reader give up on the brick.
 #define LONGEST_GAP (50 * MILLISECOND)
+// If a reader's link is so many times as fast as the crowded one, the fellow is what is slow.
+#define CLEARLY_FASTER 4
 #define MAX_YIELDED_BYTES (32 * MIB)
 
 static size_t bulk_of(const Message *answer)
@@ -31,11 +33,18 @@ static Nanos gap_after(const Brick *brick, const Message *answer)
     return MIN((Nanos)gap, LONGEST_GAP);
 }
 
+static bool crowds_blocks(const Brick *brick, PeerId to, const Message *answer)
+{
+    return to != brick->mount && bulk_of(answer) >= LARGE_BULK_BYTES &&
+           links_health(brick->config.links, to).bytes_per_second <
+               CLEARLY_FASTER * brick->yielding.bytes_per_second;
+}
+
 void send_yielding(Brick *brick, PeerId to, Message answer)
 {
     Yielding *yielding = &brick->yielding;
     bool has_to_wait = yielding->answers.length > 0 || now_of(brick) < yielding->crowded_until;
-    if (!has_to_wait || to == brick->mount || bulk_of(&answer) < LARGE_BULK_BYTES ||
+    if (!has_to_wait || !crowds_blocks(brick, to, &answer) ||
         yielding->bytes >= MAX_YIELDED_BYTES) {
         brick_send(brick, to, answer);
         return;
@@ -44,11 +53,28 @@ void send_yielding(Brick *brick, PeerId to, Message answer)
     g_queue_push_tail(&yielding->answers, postponed_new(to, &answer));
 }
 
+static PeerId turns_until(const Yielding *yielding, const Postponed *answer)
+{
+    return answer->to - yielding->last_served - 1; // wraps around
+}
+
+// The mounts take turns, so that one's read does not wait for all of another's read-ahead.
+static Postponed *take_next(Yielding *yielding)
+{
+    Postponed *next = g_queue_peek_head(&yielding->answers);
+    for (GList *link = yielding->answers.head; link; link = link->next)
+        if (turns_until(yielding, link->data) < turns_until(yielding, next))
+            next = link->data;
+    g_queue_remove(&yielding->answers, next);
+    yielding->last_served = next->to;
+    return next;
+}
+
 void send_yielded(Brick *brick)
 {
     Yielding *yielding = &brick->yielding;
     while (now_of(brick) >= yielding_deadline(brick)) {
-        Postponed *answer = g_queue_pop_head(&yielding->answers);
+        Postponed *answer = take_next(yielding);
         yielding->bytes -= bulk_of(answer->message);
         yielding->next_at = now_of(brick) + gap_after(brick, answer->message);
         brick_send(brick, answer->to, *answer->message);
