@@ -60,7 +60,7 @@ const Option option_table[OPTION_COUNT] = {
         .name = "commit-buffer", .argument = "SIZE",
         FIELD(VALUE_SIZE, wb.commit_buffer_bytes), RANGE(MIN_BLOCK_BYTES, MAX_MEMORY_BYTES),
         .initial = 64 * MIB,
-        .meaning = "bytes kept until committed"},
+        .meaning = "bytes kept until applied"},
     [OPTION_COMMIT_INTERVAL] = {
         .name = "commit-interval", .argument = "TIME",
         FIELD(VALUE_TIME, wb.commit_interval), RANGE(MILLISECOND, MAX_TIME), .initial = SECOND,
