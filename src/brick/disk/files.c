@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -34,12 +35,20 @@ Descriptor open_private_directory(const char *brick_path)
     return root < 0 ? -1 : open_directory(root, PRIVATE_NAME);
 }
 
+static Descriptor open_quietly(Descriptor parent, const char *name, int flags, mode_t mode)
+{
+    flags |= O_NOFOLLOW | O_CLOEXEC;
+    Descriptor file = TEMP_FAILURE_RETRY(openat(parent, name, flags | O_NOATIME, mode));
+    return file < 0 && errno == EPERM ? TEMP_FAILURE_RETRY(openat(parent, name, flags, mode))
+                                      : file;
+}
+
+// O_NONBLOCK, so that a fifo in a file's place cannot hang the brick. But a file server that has a
+// lease on the file is worth waiting for: the kernel takes it away in time.
 Descriptor open_file(Descriptor parent, const char *name, int flags, mode_t mode)
 {
-    // O_NONBLOCK, so that a fifo in a file's place cannot hang the brick.
-    flags |= O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK;
-    Descriptor file = openat(parent, name, flags | O_NOATIME, mode);
-    return file < 0 && errno == EPERM ? openat(parent, name, flags, mode) : file;
+    Descriptor file = open_quietly(parent, name, flags | O_NONBLOCK, mode);
+    return file < 0 && errno == EWOULDBLOCK ? open_quietly(parent, name, flags, mode) : file;
 }
 
 Descriptor open_directory(Descriptor parent, const char *name)
@@ -172,6 +181,26 @@ bool publish_draft(Descriptor parent, Descriptor draft, const char *name)
 {
     return fsync(draft) == 0 && renameat(parent, DRAFT_NAME, parent, name) == 0 &&
            fsync(parent) == 0;
+}
+
+static bool copy_around_holes(Descriptor from, Descriptor to)
+{
+    for (off_t at = 0; (at = lseek(from, at, SEEK_DATA)) >= 0;) {
+        off_t hole = lseek(from, at, SEEK_HOLE);
+        if (hole < 0 || lseek(to, at, SEEK_SET) < 0 ||
+            sendfile(to, from, &at, (size_t)MIN(hole - at, (off_t)GIB)) <= 0)
+            return false;
+    }
+    return errno == ENXIO;
+}
+
+bool replace_with_copy(Descriptor parent, const char *name)
+{
+    struct stat status;
+    g_auto(Descriptor) original = open_file(parent, name, O_RDONLY, 0);
+    g_auto(Descriptor) copy = original < 0 ? -1 : open_draft(parent);
+    return copy >= 0 && fstat(original, &status) == 0 && copy_around_holes(original, copy) &&
+           truncate_to(copy, (uint64_t)status.st_size) && publish_draft(parent, copy, name);
 }
 
 bool publish_file(Descriptor parent, const char *name, Bytes contents)

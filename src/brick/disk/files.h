@@ -42,6 +42,8 @@ bool publish_file(Descriptor parent, const char *name, Bytes contents);
 // The same in two steps. A directory has one draft at a time.
 Descriptor open_draft(Descriptor parent);
 bool publish_draft(Descriptor parent, Descriptor draft, const char *name);
+// Durably, with the same bytes and holes, and no other attribute.
+bool replace_with_copy(Descriptor parent, const char *name);
 
 typedef DIR Listing;
 Listing *listing_open(Descriptor directory);

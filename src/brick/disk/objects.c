@@ -123,6 +123,8 @@ bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
         HOLD_CLAIMS(objects->claims);
         int emptying = claims_is_live(objects->claims, id) ? 0 : O_TRUNC;
         file = open_file(address.shelf, address.name, O_RDWR | emptying, 0);
+        if (file < 0 && errno == ETXTBSY && replace_with_copy(address.shelf, address.name))
+            file = open_file(address.shelf, address.name, O_RDWR | emptying, 0);
         return descriptor_cache_add(&objects->files, id, file) >= 0;
     }
     if (descriptor_cache_add(&objects->files, id, file) < 0 ||
@@ -186,6 +188,13 @@ Descriptor objects_file(Objects *objects, ObjectId id)
     return descriptor_cache_add(&objects->files, id, file);
 }
 
+bool objects_replace_with_copy(Objects *objects, ObjectId id)
+{
+    HOLD_CLAIMS(objects->claims);
+    Address address = address_of(objects, id, false);
+    return address.shelf >= 0 && replace_with_copy(address.shelf, address.name);
+}
+
 bool objects_set_length(Objects *objects, ObjectId id, Descriptor file, uint64_t length)
 {
     struct stat found;
@@ -207,7 +216,8 @@ bool objects_change_look(Objects *objects, ObjectId id, mode_t type, Look wanted
 {
     if (type == S_IFREG) {
         Descriptor file = objects_file(objects, id);
-        return file >= 0 && look_change(file, NULL, false, wanted, shown);
+        if (file >= 0 || errno != ETXTBSY)
+            return file >= 0 && look_change(file, NULL, false, wanted, shown);
     }
     Address address = address_of(objects, id, false);
     return address.shelf >= 0 &&

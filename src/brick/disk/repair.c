@@ -76,12 +76,28 @@ static bool is_lost(int cause)
     return cause == ENOENT || cause == ELOOP || cause == EISDIR || cause == ENXIO;
 }
 
-// Without remaking it.
-static Descriptor open_as_is(Contents *contents, ObjectId id, GError **error)
+// Someone is running the file from the plain tree, and goes on with the old one.
+static bool part_from_program(Contents *contents, const File *file, GError **error)
 {
-    Descriptor descriptor = objects_file(contents->objects, id);
+    if (!objects_replace_with_copy(contents->objects, file->id))
+        return fail_file(error, "copy", file->id);
+    contents->repairs.need_sync = true;
+    tree_relink(contents->tree, file->id);
+    return repair_reserve(contents, file, WHOLE_FILE, error) &&
+           repair_look(contents, file->id, error);
+}
+
+// Without remaking it.
+static Descriptor open_as_is(Contents *contents, const File *file, GError **error)
+{
+    Descriptor descriptor = objects_file(contents->objects, file->id);
+    if (descriptor < 0 && errno == ETXTBSY) {
+        if (!part_from_program(contents, file, error))
+            return -1;
+        descriptor = objects_file(contents->objects, file->id);
+    }
     if (descriptor < 0)
-        fail_file(error, "open", id);
+        fail_file(error, "open", file->id);
     return descriptor;
 }
 
@@ -98,12 +114,12 @@ Descriptor repair_open(Contents *contents, const File *file, GError **error)
             !repair_look(contents, file->id, error))
             return -1;
     }
-    return open_as_is(contents, file->id, error);
+    return open_as_is(contents, file, error);
 }
 
 bool repair_length(Contents *contents, const File *file, GError **error)
 {
-    Descriptor descriptor = open_as_is(contents, file->id, error);
+    Descriptor descriptor = open_as_is(contents, file, error);
     if (descriptor < 0)
         return false;
     contents->repairs.need_sync = true;
@@ -122,7 +138,7 @@ bool repair_length(Contents *contents, const File *file, GError **error)
 
 bool repair_holes(Contents *contents, const File *file, Range range, GError **error)
 {
-    Descriptor descriptor = open_as_is(contents, file->id, error);
+    Descriptor descriptor = open_as_is(contents, file, error);
     if (descriptor < 0)
         return false;
     contents->repairs.need_sync = true;
