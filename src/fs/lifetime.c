@@ -2,9 +2,6 @@
 // nobody holds it any more, or by the next mount if this one dies first.
 #include "fs/change.h"
 
-// An id is its stream's number above a counter, so no two mounts ever choose the same one.
-#define ID_COUNTER_BITS 40
-
 void begin_ids(Fs *fs)
 {
     fs->first_id = replica_terms(fs->replica).since << ID_COUNTER_BITS;

@@ -19,8 +19,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define ID_COUNTER_BITS 40
-
 typedef struct Inode {
     uint64_t number; // first, as the key
     ObjectId id;

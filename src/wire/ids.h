@@ -7,6 +7,8 @@
 // An object is a file, directory or other inode. Its id is its inode number.
 typedef uint64_t ObjectId;
 #define ROOT_ID ((ObjectId)1)
+// Any other id is its stream's number above a counter, so no two mounts ever choose the same one.
+#define ID_COUNTER_BITS 40
 
 // A directory entry's readdir offset. Listings go in this order.
 typedef uint64_t Cookie;

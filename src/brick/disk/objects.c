@@ -14,7 +14,6 @@
 // stream starts on another shelf.
 #define SHELVES 256
 #define IDS_PER_RUN 256
-#define STREAM_SHIFT 40
 
 struct Objects {
     Descriptor parent; // borrowed, like `claims`
@@ -83,7 +82,7 @@ static Descriptor open_shelf(Objects *objects, unsigned number, bool make)
 
 static unsigned shelf_of(ObjectId id)
 {
-    return (id / IDS_PER_RUN + (id >> STREAM_SHIFT)) % SHELVES;
+    return (id / IDS_PER_RUN + (id >> ID_COUNTER_BITS)) % SHELVES;
 }
 
 static Address address_of(Objects *objects, ObjectId id, bool make)
