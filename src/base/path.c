@@ -2,6 +2,8 @@
 
 #include <glib.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 char *path_absolute(const char *path)
 {
@@ -14,4 +16,15 @@ char *path_absolute(const char *path)
     g_autofree char *real_head = realpath(head, NULL);
     g_autofree char *resolved = g_strconcat(real_head ? real_head : head, path + head_length, NULL);
     return g_canonicalize_filename(resolved, NULL);
+}
+
+bool path_is_within(const char *path, const char *directory)
+{
+    size_t length = g_str_equal(directory, "/") ? 0 : strlen(directory);
+    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
+}
+
+const char *path_of_data_home(void)
+{
+    return geteuid() == 0 ? "/var/lib" : g_get_user_data_dir();
 }

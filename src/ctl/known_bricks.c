@@ -2,8 +2,7 @@
 #include "ctl/known_bricks.h"
 
 #include "base/log.h"
-
-#include <unistd.h>
+#include "base/path.h"
 
 static char *path_for(const char *address)
 {
@@ -11,8 +10,7 @@ static char *path_for(const char *address)
     const char *chosen = g_getenv("MWFS_KNOWN_BRICKS");
     if (chosen)
         return g_build_filename(chosen, name, NULL);
-    return g_build_filename(geteuid() == 0 ? "/var/lib" : g_get_user_data_dir(), "mwfs",
-                            "@known-bricks", name, NULL);
+    return g_build_filename(path_of_data_home(), "mwfs", "@known-bricks", name, NULL);
 }
 
 bool known_bricks_include(const char *address)

@@ -1,5 +1,7 @@
 #include "ctl/mount_table.h"
 
+#include "base/path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <libmount.h>
@@ -77,12 +79,6 @@ GPtrArray *mount_table_list(pid_t pid)
             g_ptr_array_add(entries, entry_of(mounts->pdata[i]));
     }
     return entries;
-}
-
-bool path_is_within(const char *path, const char *directory)
-{
-    size_t length = g_str_equal(directory, "/") ? 0 : strlen(directory);
-    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
 // The mount on `parent` that a walk to `path` meets first. With no parent, the outermost of all.

@@ -22,5 +22,3 @@ GPtrArray *mount_table_list(pid_t pid);
 MountEntry *mount_table_find(pid_t pid, const char *mount_point);
 // The absolute path with no symbolic link in it. Works on a dead or stalled mount point too.
 char *canonical_mount_point(const char *path, GError **error);
-// Whether `path` is `directory` or lies below it. Both are canonical.
-bool path_is_within(const char *path, const char *directory);

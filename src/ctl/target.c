@@ -1,5 +1,6 @@
 #include "ctl/target.h"
 
+#include "base/path.h"
 #include "ctl/protocol.h"
 
 #include <errno.h>

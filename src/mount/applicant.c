@@ -1,6 +1,6 @@
 #include "mount/applicant.h"
 
-#include "ctl/mount_table.h"
+#include "base/path.h"
 
 #include <errno.h>
 

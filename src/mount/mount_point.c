@@ -1,5 +1,6 @@
 #include "mount/mount_point.h"
 
+#include "base/path.h"
 #include "ctl/address.h"
 #include "ctl/mount_table.h"
 #include "net/address.h"

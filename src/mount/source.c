@@ -1,5 +1,6 @@
 #include "mount/source.h"
 
+#include "base/path.h"
 #include "net/address.h"
 #include "wire/ids.h"
 
@@ -85,12 +86,11 @@ static char *folder_name(const char *mount_point)
 
 char **default_volume_bricks(const char *mount_point, unsigned needed)
 {
-    const char *home = geteuid() == 0 ? "/var/lib" : g_get_user_data_dir();
     g_autofree char *name = folder_name(mount_point);
     char **bricks = g_new0(char *, MAX_BRICKS + 1);
     unsigned existing = 0;
     for (unsigned i = 0; i < MAX_BRICKS; i++) {
-        bricks[i] = g_strdup_printf("%s/mwfs/%s/brick%u", home, name, i + 1);
+        bricks[i] = g_strdup_printf("%s/mwfs/%s/brick%u", path_of_data_home(), name, i + 1);
         if (access(bricks[i], F_OK) == 0)
             existing = i + 1;
     }

@@ -2,6 +2,7 @@
 // and whatever blocks runs on a thread beside it. Check's time limit is the deadline of each wait.
 #include "check_main.h"
 
+#include "base/path.h"
 #include "ctl/address.h"
 #include "ctl/client.h"
 #include "ctl/mount_table.h"
