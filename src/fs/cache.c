@@ -1,5 +1,7 @@
 #include "fs/cache.h"
 
+#include "base/container.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
@@ -43,7 +45,7 @@ static void free_details(Inode *inode)
 
 static Inode *inode_with(void *id)
 {
-    return id ? (Inode *)((char *)id - offsetof(Inode, attributes.id)) : NULL;
+    return id ? CONTAINER_OF(id, Inode, attributes.id) : NULL;
 }
 
 static void inode_free(void *id)

@@ -11,7 +11,7 @@ static void fail_with(Fs *fs, char *reason)
 
 static void on_started(Call *call)
 {
-    Fs *fs = (Fs *)((char *)call - offsetof(Fs, startup));
+    Fs *fs = CONTAINER_OF(call, Fs, startup);
     if (fs->state != FS_OPENING)
         return;
     if (call->error)

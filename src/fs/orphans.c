@@ -95,7 +95,7 @@ static int work_reap(Fs *fs, Call *call)
 
 static void on_reaped(Call *call)
 {
-    Fs *fs = (Fs *)((char *)call - offsetof(Fs, orphans.call));
+    Fs *fs = CONTAINER_OF(call, Fs, orphans.call);
     fs->orphans.is_busy = false;
     if (call->error && call->id == ROOT_ID)
         fs->orphans.search_at = fs->config.clock->steady + RETRY_INTERVAL;

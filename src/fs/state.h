@@ -6,13 +6,13 @@
 // half done.
 #pragma once
 
+#include "base/container.h"
 #include "fs/cache.h"
 #include "fs/fs.h"
 #include "fs/sharing.h"
 #include "wb/writeback.h"
 
 #include <errno.h>
-
 #include <sys/stat.h>
 
 // Work and the need_ functions return 0, an errno value, or this.
@@ -89,7 +89,7 @@ struct Fs {
 
 static inline Call *call_of_waiter(Waiter *waiter)
 {
-    return (Call *)((char *)waiter - offsetof(Call, progress.waiter));
+    return CONTAINER_OF(waiter, Call, progress.waiter);
 }
 
 // calls.c

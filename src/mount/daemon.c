@@ -1,5 +1,6 @@
 #include "mount/daemon.h"
 
+#include "base/container.h"
 #include "base/log.h"
 #include "base/process.h"
 #include "base/random.h"
@@ -21,7 +22,7 @@
 
 static void on_last_sync(Call *call)
 {
-    ((Daemon *)((char *)call - offsetof(Daemon, last_sync)))->must_stop = true;
+    CONTAINER_OF(call, Daemon, last_sync)->must_stop = true;
 }
 
 // The mount stays until what it has answered is on the bricks. A second signal unmounts at once;
