@@ -76,7 +76,8 @@ static bool sweep(Store *store, GError **error)
            index_forget_destroyed(store->parts.index, error);
 }
 
-bool store_commit(Store *store, GError **error)
+// Syncs the files, commits the index as of `store->checkpoint`, and removes what is destroyed.
+static bool store_commit(Store *store, GError **error)
 {
     Repairs *repairs = &store->parts.contents->repairs;
     if ((store->has_unsynced_files || repairs->need_sync || repairs->settled_bytes > 0) &&

@@ -26,7 +26,5 @@ bool store_conclude(Store *store, GError *failure, GError **error);
 // Opens the index with all that rests on it, and finishes an adoption. A replay may follow.
 bool store_open_index(Store *store, GError **error);
 void store_close_index(Store *store);
-// Syncs the files, commits the index as of `store->checkpoint`, and removes what is destroyed.
-bool store_commit(Store *store, GError **error);
 // What follows the commit of a copy.
 bool store_finish_adoption(Store *store, GError **error);
