@@ -111,10 +111,8 @@ void scene_settle(void)
 
 void scene_remount(BrickSet reachable)
 {
-    if (kernel_is_serving(sim->kernel)) {
-        SIM_ACT(sim, kernel_close(sim->kernel));
-        sim_await_closed(sim);
-    }
+    if (kernel_is_serving(sim->kernel))
+        sim_unmount(sim);
     sim_start_mount(sim, reachable);
     sim_await_serving(sim);
 }

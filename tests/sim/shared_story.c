@@ -291,8 +291,7 @@ static void inspect_what_is_left(Story *story)
     sim->cluster->damaged_until = 0;
     sim_audit(sim);
     let_orphans_go(sim);
-    SIM_ACT(sim, kernel_close(sim->kernel));
-    sim_await_closed(sim);
+    sim_unmount(sim);
 }
 
 void shared_story_run(uint32_t seed, FILE *trace)

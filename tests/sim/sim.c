@@ -159,8 +159,9 @@ static void compare_stores(const Sim *sim)
     }
 }
 
-void sim_await_closed(Sim *sim)
+void sim_unmount(Sim *sim)
 {
+    SIM_ACT(sim, kernel_close(sim->kernel));
     await_state(sim, FS_CLOSING, FS_CLOSED);
     if (sim->kernel->history)
         compare_stores(sim);

@@ -34,7 +34,8 @@ void sim_start_mount(Sim *sim, BrickSet reachable);
 // Of a shared volume. It reaches every brick.
 Kernel *sim_join(Sim *sim, const MountConfig *config);
 void sim_await_serving(Sim *sim);
-void sim_await_closed(Sim *sim);
+// Closes the mount, waits for that, and compares the bricks with the model.
+void sim_unmount(Sim *sim);
 void sim_kill_mount(Sim *sim);
 // Of every mount and brick at once.
 void sim_cut_power(Sim *sim);

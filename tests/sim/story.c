@@ -77,8 +77,7 @@ static void end_by_unmounting(Story *story)
     } else {
         interrupt_workload(story);
     }
-    SIM_ACT(story->sim, kernel_close(story->sim->kernel));
-    sim_await_closed(story->sim);
+    sim_unmount(story->sim);
 }
 
 static void end_by_crashing(Story *story)
@@ -149,12 +148,10 @@ static void interrupt_opening(Story *story)
 {
     Sim *sim = story->sim;
     run_part_of(story, FS_OPENING, 60 * sim->cluster->config.replica.bricks);
-    if (random_chance(story->world, 20)) {
-        SIM_ACT(sim, kernel_close(sim->kernel));
-        sim_await_closed(sim);
-    } else {
+    if (random_chance(story->world, 20))
+        sim_unmount(sim);
+    else
         crash(story);
-    }
 }
 
 static void live_one_mount(Story *story)
@@ -220,8 +217,7 @@ static void inspect_what_is_left(Story *story)
     sim->cluster->damaged_until = 0;
     sim_audit(sim);
     sim_check_stores(sim);
-    SIM_ACT(sim, kernel_close(sim->kernel));
-    sim_await_closed(sim);
+    sim_unmount(sim);
 }
 
 void story_run(uint32_t seed, FILE *trace)

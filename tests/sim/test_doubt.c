@@ -146,8 +146,7 @@ END_TEST
 START_TEST(a_stream_that_needs_a_doubted_brick_is_opened_twice)
 {
     scene_begin(mirror_config());
-    SIM_ACT(sim, kernel_close(sim->kernel));
-    sim_await_closed(sim);
+    sim_unmount(sim);
     back_up(2);
     put_back(2);
     sim_run_for(sim, SECOND);

@@ -79,8 +79,7 @@ START_TEST(bricks_heal_each_other_with_no_mount)
     ObjectId file = begin_with_data(config);
     stop(3);
     write_for(file, 4 * SECOND);
-    SIM_ACT(sim, kernel_close(sim->kernel));
-    sim_await_closed(sim);
+    sim_unmount(sim);
     start(3);
     sim_run_for(sim, 10 * SECOND);
     ck_assert(fake_disk_is_sound(disk_of(3)));
