@@ -160,8 +160,7 @@ int command_remove_brick(Arguments *arguments)
 int command_cancel_change(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(MountEntry) mount = target_find(arguments->path, &error);
-    g_autoptr(json_t) result = mount ? target_ask(mount, "cancel-change", &error) : NULL;
+    g_autoptr(json_t) result = target_find_and_ask(arguments->path, "cancel-change", &error);
     if (!result) {
         log_error("%s", error->message);
         return EXIT_FAILURE;

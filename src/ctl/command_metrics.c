@@ -7,8 +7,7 @@
 int command_metrics(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(MountEntry) mount = target_find(arguments->path, &error);
-    g_autoptr(json_t) metrics = mount ? target_ask(mount, "metrics", &error) : NULL;
+    g_autoptr(json_t) metrics = target_find_and_ask(arguments->path, "metrics", &error);
     if (!metrics) {
         log_error("%s", error->message);
         return EXIT_FAILURE;

@@ -6,8 +6,7 @@
 int command_sync(Arguments *arguments)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(MountEntry) mount = target_find(arguments->path, &error);
-    g_autoptr(json_t) result = mount ? target_ask(mount, "sync", &error) : NULL;
+    g_autoptr(json_t) result = target_find_and_ask(arguments->path, "sync", &error);
     if (!result) {
         log_error("%s", error->message);
         return EXIT_FAILURE;

@@ -132,3 +132,9 @@ json_t *target_ask(const MountEntry *mount, const char *command, GError **error)
     g_autoptr(json_t) request = json_pack("{ss}", "command", command);
     return target_request(mount, request, error);
 }
+
+json_t *target_find_and_ask(const char *path, const char *command, GError **error)
+{
+    g_autoptr(MountEntry) mount = target_find(path, error);
+    return mount ? target_ask(mount, command, error) : NULL;
+}

@@ -12,3 +12,5 @@ ControlClient *target_connect(const MountEntry *mount, GError **error);
 json_t *target_ask(const MountEntry *mount, const char *command, GError **error);
 // `request` has the command and its arguments.
 json_t *target_request(const MountEntry *mount, const json_t *request, GError **error);
+
+json_t *target_find_and_ask(const char *path, const char *command, GError **error);
