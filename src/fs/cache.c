@@ -54,13 +54,6 @@ static void inode_free(void *id)
     g_free(inode_with(id));
 }
 
-// Ids differ in their low bits within a stream, and in their high bits between streams.
-guint hash_id(const void *key)
-{
-    ObjectId id = *(const ObjectId *)key;
-    return (guint)(id ^ (id >> 20));
-}
-
 void cache_init(Cache *cache)
 {
     *cache = (Cache){.inodes = g_hash_table_new_full(hash_id, g_int64_equal, inode_free, NULL)};

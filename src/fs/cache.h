@@ -78,9 +78,6 @@ typedef struct Cache {
     uint64_t charged_bytes;
 } Cache;
 
-// For tables whose keys are ids.
-guint hash_id(const void *key);
-
 void cache_init(Cache *cache);
 void cache_clear(Cache *cache);
 

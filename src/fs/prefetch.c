@@ -76,7 +76,7 @@ static void begin(Fs *fs, const Inode *inode, const Query *query)
         !make_room(all, prefetch_cost(inode)))
         return;
     if (!all->by_id)
-        all->by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+        all->by_id = g_hash_table_new(hash_id, g_int64_equal);
     Prefetch *prefetch = g_new(Prefetch, 1);
     *prefetch =
         (Prefetch){.link.data = prefetch, .fs = fs, .id = query->id, .cost = prefetch_cost(inode)};

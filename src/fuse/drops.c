@@ -255,7 +255,7 @@ static void check_drops(void *context)
 
 void drops_start(Session *session)
 {
-    session->drops = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    session->drops = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
     session->sweeper = sweeper_new(session, on_swept);
     session->drop_check = (Timed){deadline, check_drops, session};
     session->drop_check_at = NEVER;

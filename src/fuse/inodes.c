@@ -3,7 +3,7 @@
 
 void inodes_start(Session *session)
 {
-    session->inodes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    session->inodes = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
     inodes_give(session, ROOT_ID);
 }
 

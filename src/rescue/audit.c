@@ -7,7 +7,7 @@
 // The ids of the objects that the files may show as they were later than the checkpoint.
 static GHashTable *find_unsettled(const Survivor *survivor)
 {
-    GHashTable *ids = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    GHashTable *ids = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
     const GArray *blocks = survivor->image.blocks;
     for (unsigned i = 0; i < blocks->len; i++) {
         Position position = g_array_index(blocks, JournalBlock, i).position;

@@ -10,6 +10,13 @@ typedef uint64_t ObjectId;
 // Any other id is its stream's number above a counter, so no two mounts ever choose the same one.
 #define ID_COUNTER_BITS 40
 
+// For a table of ids. g_int64_hash may keep only the low half, which is the same in every stream.
+static inline unsigned hash_id(const void *key)
+{
+    ObjectId id = *(const ObjectId *)key;
+    return (unsigned)(id ^ (id >> (ID_COUNTER_BITS / 2)));
+}
+
 // A directory entry's readdir offset. Listings go in this order.
 typedef uint64_t Cookie;
 

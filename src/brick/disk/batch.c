@@ -10,7 +10,7 @@ Batch batch_begin(Parts parts)
 {
     return (Batch){
         .parts = parts,
-        .nodes_by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .nodes_by_id = g_hash_table_new(hash_id, g_int64_equal),
         .nodes = g_ptr_array_new_with_free_func(g_free),
     };
 }

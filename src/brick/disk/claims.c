@@ -61,7 +61,7 @@ Claims *claims_open(Descriptor private_directory)
 {
     g_autoptr(Claims) claims = g_atomic_rc_box_new0(Claims);
     g_rec_mutex_init(&claims->lock);
-    claims->by_id = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    claims->by_id = g_hash_table_new_full(hash_id, g_int64_equal, NULL, g_free);
     claims->placed = position_set_new();
     claims->private_directory = open_directory(private_directory, ".");
     return claims->private_directory >= 0 && inherit(claims) ? g_steal_pointer(&claims) : NULL;

@@ -23,8 +23,8 @@ typedef struct Mender {
 Doubts *doubts_new(void)
 {
     Doubts *doubts = g_new0(Doubts, 1);
-    doubts->names_by_directory = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
-                                                       (GDestroyNotify)g_hash_table_unref);
+    doubts->names_by_directory =
+        g_hash_table_new_full(hash_id, g_int64_equal, g_free, (GDestroyNotify)g_hash_table_unref);
     return doubts;
 }
 
