@@ -9,15 +9,9 @@ subdir('rescue')
 subdir('replica')
 subdir('wb')
 subdir('fs')
-
-options_deps = [replica, jansson]
-options = declare_dependency(
-  dependencies: options_deps,
-  link_with: static_library('options',
-    'option_table.c', 'options.c', 'quantity.c',
-    dependencies: options_deps))
-
+subdir('options')
 subdir('net')
+subdir('host')
 subdir('ctl')
 subdir('fuse')
 subdir('mount')

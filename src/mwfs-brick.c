@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "base/path.h"
 #include "base/process.h"
-#include "options.h"
-#include "quantity.h"
+#include "options/options.h"
+#include "options/quantity.h"
 #include "server/server.h"
 
 #include <errno.h>

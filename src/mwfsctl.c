@@ -1,7 +1,7 @@
 // mwfsctl: looks at and controls running mounts.
 #include "base/log.h"
 #include "ctl/commands.h"
-#include "quantity.h"
+#include "options/quantity.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,7 +1,7 @@
 #include "ctl/advice.h"
 
 #include "base/log.h"
-#include "quantity.h"
+#include "options/quantity.h"
 #include "wire/ids.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "ctl/address.h"
 #include "ctl/protocol.h"
-#include "quantity.h"
+#include "options/quantity.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -8,7 +8,7 @@
 #include "ctl/mount_table.h"
 #include "ctl/progress.h"
 #include "ctl/survivor_text.h"
-#include "quantity.h"
+#include "options/quantity.h"
 #include "rescue/import.h"
 
 #include <errno.h>

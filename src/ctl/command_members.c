@@ -9,7 +9,7 @@
 #include "ctl/protocol.h"
 #include "ctl/target.h"
 #include "net/address.h"
-#include "quantity.h"
+#include "options/quantity.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "ctl/survivor_text.h"
 #include "ctl/table.h"
-#include "quantity.h"
+#include "options/quantity.h"
 #include "rescue/import.h"
 #include "rescue/recovery.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/process.h"
-#include "options.h"
+#include "options/options.h"
 
 typedef struct Arguments {
     const char *path;    // the mount point or file; NULL if none was given

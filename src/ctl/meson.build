@@ -1,4 +1,4 @@
-ctl_deps = [options, rescue, transport, ev, libmount]
+ctl_deps = [options, rescue, net, ev, libmount]
 ctl = declare_dependency(
   dependencies: ctl_deps,
   link_with: static_library('ctl',

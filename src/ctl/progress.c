@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "quantity.h"
+#include "options/quantity.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fs/fs.h"
-#include "options.h"
+#include "options/options.h"
 
 // One brick as SOURCE names it.
 typedef struct SourceBrick {

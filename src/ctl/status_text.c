@@ -4,8 +4,8 @@
 #include "ctl/advice.h"
 #include "ctl/json.h"
 #include "ctl/table.h"
-#include "options.h"
-#include "quantity.h"
+#include "options/options.h"
+#include "options/quantity.h"
 
 #include <inttypes.h>
 #include <string.h>

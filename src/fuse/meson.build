@@ -1,4 +1,4 @@
-kernel_deps = [fs, transport, fuse]
+kernel_deps = [fs, net, fuse]
 kernel = declare_dependency(
   dependencies: kernel_deps,
   link_with: static_library('kernel',

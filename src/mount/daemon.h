@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/peers.h"
-#include "options.h"
+#include "options/options.h"
 
 typedef struct DaemonConfig {
     const char *mount_point; // canonical

@@ -2,8 +2,8 @@
 // a thread, since any of it may wait for ever.
 #pragma once
 
-#include "net/formatting.h"
-#include "net/hosted_brick.h"
+#include "host/formatting.h"
+#include "host/hosted_brick.h"
 
 typedef enum ErrandType {
     ERRAND_EXAMINE,

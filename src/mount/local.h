@@ -2,9 +2,9 @@
 // No call here waits for the disk.
 #pragma once
 
+#include "host/mesh.h"
+#include "host/switchboard.h"
 #include "mount/errand.h"
-#include "net/mesh.h"
-#include "net/switchboard.h"
 #include "net/worker.h"
 
 typedef enum LocalState {

@@ -1,4 +1,4 @@
-mount_deps = [kernel, net, ctl]
+mount_deps = [kernel, host, ctl]
 mount = declare_dependency(
   dependencies: mount_deps,
   link_with: static_library('mount',

@@ -1,7 +1,7 @@
 // The mount's link to one brick daemon: it finds out what is there, and then joins it.
 #pragma once
 
-#include "net/formatting.h"
+#include "host/formatting.h"
 #include "net/peers.h"
 #include "wire/greeting.h"
 

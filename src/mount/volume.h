@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mount/roster.h"
-#include "options.h"
+#include "options/options.h"
 
 // All of it must outlive the volume.
 typedef struct VolumeConfig {

@@ -1,4 +1,4 @@
-server_deps = [net]
+server_deps = [host]
 server = declare_dependency(
   dependencies: server_deps,
   link_with: static_library('server',

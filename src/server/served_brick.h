@@ -2,9 +2,9 @@
 // made it one.
 #pragma once
 
-#include "net/formatting.h"
-#include "net/hosted_brick.h"
-#include "net/mesh.h"
+#include "host/formatting.h"
+#include "host/hosted_brick.h"
+#include "host/mesh.h"
 #include "server/guests.h"
 
 typedef struct ServedBrick {

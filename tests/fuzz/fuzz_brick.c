@@ -1,7 +1,7 @@
 // Senseless messages for a whole brick, on its real journal and store. It may leave service, but
 // must not crash, hang, send what no link would take, or touch what is outside its directory.
 #include "choices.h"
-#include "net/hosted_brick.h"
+#include "host/hosted_brick.h"
 #include "nonsense.h"
 #include "samples.h"
 #include "scratch.h"

@@ -1,6 +1,6 @@
 // The text of one -o. Options that are accepted must be the same once printed and read again.
-#include "option_table.h"
-#include "quantity.h"
+#include "options/option_table.h"
+#include "options/quantity.h"
 #include "target.h"
 
 static void add_seed(GPtrArray *seeds, const char *text)

@@ -7,12 +7,13 @@ fuzz_common = static_library('fuzz',
 # stand in for libraries of which it needs one file, as they build sooner.
 fuzz_targets = {
   'brick': [['senseless_message.c', 'steady_system.c', 'stepped_host.c',
-    '../../src/net/brick_disk.c', '../../src/net/hosted_brick.c', '../../src/net/scribe.c'], brick],
+    '../../src/host/brick_disk.c', '../../src/host/hosted_brick.c', '../../src/host/scribe.c'],
+    brick],
   'identity': [['blind_checksums.c', 'steady_system.c'], []],
   'journal': [['blind_checksums.c', 'steady_system.c'], []],
   'link': [['blind_checksums.c'], []],
-  'options': [['../../src/option_table.c', '../../src/options.c', '../../src/quantity.c',
-    '../../src/replica/plan.c'], []],
+  'options': [['../../src/options/option_table.c', '../../src/options/options.c',
+    '../../src/options/quantity.c', '../../src/replica/plan.c'], []],
   'payload': [['blind_checksums.c'], []],
   'store': [['steady_system.c'], []],
 }

@@ -4,7 +4,7 @@
 #include "ctl/json.h"
 #include "ctl/plan_report.h"
 #include "ctl/report.h"
-#include "option_table.h"
+#include "options/option_table.h"
 
 #include <stdlib.h>
 #include <string.h>

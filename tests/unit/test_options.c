@@ -1,6 +1,6 @@
 #include "check_main.h"
 
-#include "option_table.h"
+#include "options/option_table.h"
 #include "replica/plan.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "check_main.h"
 
-#include "quantity.h"
+#include "options/quantity.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
-#include "net/hosted_brick.h"
+#include "host/hosted_brick.h"
 
 #include "base/random.h"
-#include "net/scribe.h"
+#include "host/scribe.h"
 #include "net/worker.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 // failing for: the journal has the members too, and each mount brings the addresses.
 #pragma once
 
-#include "net/brick_disk.h"
+#include "host/brick_disk.h"
 
 #include <ev.h>
 

@@ -1,4 +1,4 @@
-#include "net/mesh.h"
+#include "host/mesh.h"
 
 #include "base/log.h"
 #include "wire/greeting.h"

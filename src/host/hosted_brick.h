@@ -3,7 +3,7 @@
 #pragma once
 
 #include "brick/brick.h"
-#include "net/brick_disk.h"
+#include "host/brick_disk.h"
 #include "net/peers.h"
 
 typedef struct HostedBrick HostedBrick;

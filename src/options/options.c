@@ -1,7 +1,7 @@
-#include "option_table.h"
+#include "options/option_table.h"
 
 #include "base/log.h"
-#include "quantity.h"
+#include "options/quantity.h"
 #include "replica/plan.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "net/switchboard.h"
+#include "host/switchboard.h"
 
 struct Port {
     Switchboard *board;

@@ -1,7 +1,7 @@
 // Every mount option, as data. options.c gives the rows their effect.
 #pragma once
 
-#include "options.h"
+#include "options/options.h"
 
 typedef enum OptionId {
     OPTION_WINDOW,

@@ -1,4 +1,4 @@
-#include "net/scribe.h"
+#include "host/scribe.h"
 
 #include "base/log.h"
 #include "brick/disk/directory.h"

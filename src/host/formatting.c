@@ -1,4 +1,4 @@
-#include "net/formatting.h"
+#include "host/formatting.h"
 
 #include "brick/disk/directory.h"
 #include "wire/greeting.h"

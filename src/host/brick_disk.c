@@ -1,4 +1,4 @@
-#include "net/brick_disk.h"
+#include "host/brick_disk.h"
 
 #include "brick/disk/directory.h"
 #include "brick/disk/files.h"
