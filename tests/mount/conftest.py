@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 pytest.register_assert_rewrite("harness.history", "harness.support", "harness.oracle",
-                               "harness.remote", "harness.sharing", "harness.volume")
+                               "harness.releases", "harness.remote", "harness.sharing",
+                               "harness.volume")
 
 from harness import machine  # noqa: E402
 from harness.disk import Disk  # noqa: E402

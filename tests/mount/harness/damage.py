@@ -82,11 +82,15 @@ def populate(top):
         file.truncate(9000 * KIB)
 
 
-def rewrite_in_index(brick, old, new):
-    """As a fault in memory would: the index's pages get checksums that fit."""
+def checksum(data, seed=0):
     xxhash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
     xxhash.restype = ctypes.c_uint64
     xxhash.argtypes = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64
+    return xxhash(data, len(data), seed).to_bytes(8, "little")
+
+
+def rewrite_in_index(brick, old, new):
+    """As a fault in memory would: the index's pages get checksums that fit."""
     index = private(brick, "index")
     content = index.read_bytes()
     assert old in content and len(old) == len(new)
@@ -94,4 +98,4 @@ def rewrite_in_index(brick, old, new):
     with open(index, "r+b") as file:
         for offset in range(0, len(content), PAGE):
             body = content[offset:offset + PAGE - 8]
-            file.write(body + xxhash(body, len(body), offset).to_bytes(8, "little"))
+            file.write(body + checksum(body, offset))

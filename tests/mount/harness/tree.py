@@ -42,7 +42,7 @@ def _digest(path, size):
     return digest.hexdigest()
 
 
-def _describe(path):
+def describe(path):
     status = os.lstat(path)
     type_ = stat.filemode(status.st_mode)[0]
     data = None
@@ -69,7 +69,7 @@ def _walk(directory, prefix, leave_out=()):
         assert len(names) == len(set(names)), f"{prefix or '/'} lists a name twice"
         for name in sorted(set(names) - set(leave_out)):
             path = f"/proc/self/fd/{fd}/{name}"
-            item = _describe(path)
+            item = describe(path)
             yield prefix + name, item
             if item["type"] == "d":
                 yield from _walk(path, f"{prefix}{name}/")
