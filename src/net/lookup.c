@@ -2,8 +2,11 @@
 
 #include "net/worker.h"
 
+#include <stdatomic.h>
+
 // The loop and the thread each hold a reference.
 struct Lookup {
+    atomic_uint references; // not GLib's, which ThreadSanitizer cannot see
     Address address;
     LookedUp *done;
     void *context;
@@ -15,11 +18,13 @@ struct Lookup {
     GError *error;
 };
 
-static void lookup_clear(void *item)
+static void lookup_unref(Lookup *lookup)
 {
-    Lookup *lookup = item;
+    if (atomic_fetch_sub(&lookup->references, 1) > 1)
+        return;
     g_clear_error(&lookup->error);
     pthread_mutex_destroy(&lookup->lock);
+    g_free(lookup);
 }
 
 static void *resolve(void *argument)
@@ -35,7 +40,7 @@ static void *resolve(void *argument)
     if (lookup->loop)
         ev_async_send(lookup->loop, &lookup->finished);
     pthread_mutex_unlock(&lookup->lock);
-    g_atomic_rc_box_release_full(lookup, lookup_clear);
+    lookup_unref(lookup);
     return NULL;
 }
 
@@ -52,13 +57,14 @@ static void on_finished(struct ev_loop *loop G_GNUC_UNUSED, ev_async *watcher,
 
 Lookup *lookup_new(struct ev_loop *loop, const Address *address, LookedUp *done, void *context)
 {
-    Lookup *lookup = g_atomic_rc_box_new0(Lookup);
+    Lookup *lookup = g_new(Lookup, 1);
     *lookup = (Lookup){.address = *address, .done = done, .context = context, .loop = loop};
+    atomic_init(&lookup->references, 2);
     pthread_mutex_init(&lookup->lock, NULL);
     ev_async_init(&lookup->finished, on_finished);
     lookup->finished.data = lookup;
     ev_async_start(loop, &lookup->finished);
-    pthread_detach(thread_start("lookup", resolve, g_atomic_rc_box_acquire(lookup)));
+    pthread_detach(thread_start("lookup", resolve, lookup));
     return lookup;
 }
 
@@ -68,5 +74,5 @@ void lookup_free(Lookup *lookup)
     ev_async_stop(lookup->loop, &lookup->finished);
     lookup->loop = NULL;
     pthread_mutex_unlock(&lookup->lock);
-    g_atomic_rc_box_release_full(lookup, lookup_clear);
+    lookup_unref(lookup);
 }
