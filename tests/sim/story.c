@@ -133,9 +133,10 @@ static void bury_zombie(Story *story)
     story->zombie = NULL;
 }
 
+// It also reaches a brick that a zombie adds meanwhile.
 static void start_mount(Story *story)
 {
-    sim_start_mount(story->sim, cluster_bricks(story->sim->cluster));
+    sim_start_mount(story->sim, brick_set_all(MAX_BRICKS));
 }
 
 static void await_serving(Story *story)
