@@ -9,6 +9,7 @@ import errno
 import fcntl
 import json
 import os
+import signal
 import socket
 import struct
 from pathlib import Path
@@ -19,7 +20,7 @@ from harness.caps import capped
 from harness.mock import preamble, read_to_end
 from harness.remote import wait_for_all_links
 from harness.sharing import LONG_LEASE
-from harness.support import KIB, MIB, assert_refused, fails_with, opened, run, wait_until
+from harness.support import KIB, MIB, assert_refused, fails_with, opened, run, start, wait_until
 from harness.volume import DirectoryBrick
 
 USAGE, FAILED = 2, 1
@@ -106,6 +107,26 @@ def test_a_tree_may_be_deeper_than_any_path(new_volume):
     for top in (volume.path, volume.bricks[0].path):
         with bottom(top) as fd:
             assert os.listdir(fd) == ["file"]
+
+
+@pytest.mark.needs_root
+@pytest.mark.needs_tools("strace")
+def test_a_brick_does_not_walk_from_the_root_for_each_level_of_a_deep_tree(new_volume, local):
+    depth = 400
+    volume = new_volume("", bricks=1).mount()
+    levels = [volume.path / ("d/" * level) for level in range(1, depth + 1)]
+    for level in levels:
+        level.mkdir()
+    volume.sync()
+    tracer = start("strace", "-f", "-p", volume.daemon.pid, "-o", local / "opens", "-e", "openat")
+    assert "attached" in tracer.stderr.readline()
+    for level in reversed(levels):
+        level.rmdir()
+    volume.sync()
+    tracer.send_signal(signal.SIGINT)
+    tracer.communicate()
+    assert depth / 2 < (local / "opens").read_text().count('"d"') < 10 * depth
+    assert not volume.verify()
 
 
 def test_the_name_and_the_value_of_an_xattr(file):

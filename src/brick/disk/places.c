@@ -30,6 +30,14 @@ static Descriptor find_open(Places *places, ObjectId directory)
                                 : descriptor_cache_find(&places->directories, directory);
 }
 
+// Whoever removes a deep tree needs these ancestors next. They are too few to push a descriptor
+// that the caller still holds out of the cache.
+static bool is_waypoint(unsigned levels_above)
+{
+    G_STATIC_ASSERT(CACHED_DESCRIPTORS >= 8);
+    return levels_above >= 4 && levels_above <= 64 && (levels_above & (levels_above - 1)) == 0;
+}
+
 // `links` lead up from the directory to one that is open.
 static Descriptor walk_down(Places *places, const GArray *links)
 {
@@ -45,6 +53,9 @@ static Descriptor walk_down(Places *places, const GArray *links)
             places->blocked = *link;
             break;
         }
+        if (is_waypoint(i))
+            descriptor_cache_add(&places->directories, link->child,
+                                 fcntl(reached, F_DUPFD_CLOEXEC, 0));
     }
     return reached;
 }
