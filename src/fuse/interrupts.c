@@ -1,8 +1,9 @@
 // A caller cannot even be killed until its request is answered, so a waiting call must give way.
 //
 // The kernel reports every signal, though programs do not expect EINTR from a disk. So a call whose
-// caller is dying ends at once, and any other only once it has gone on waiting for a while, and
-// only if it may be repeated: EINTR for an append that did happen would have it made twice.
+// caller is dying ends at once. Any other ends only for a signal that asks the caller to stop, once
+// it has gone on waiting for a while, and if it may be repeated: EINTR for an append that did
+// happen would have it made twice, and a database takes a failed fsync for lost data.
 // A wait for a lock is the exception: programs put a time limit on it with a signal.
 #include "fuse/state.h"
 
@@ -13,25 +14,44 @@
 #define CHECK_INTERVAL (50 * MILLISECOND)
 #define PATIENCE SECOND
 
-// The kernel gives each thread of a process that a signal will end a pending SIGKILL.
-static bool caller_is_dying(const Request *request)
+#define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
+#define STOP_SIGNALS (SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM))
+
+static uint64_t signals_in(const char *status, const char *field)
 {
-    static const char field[] = "\nSigPnd:";
+    const char *found = strstr(status, field);
+    return found ? g_ascii_strtoull(found + strlen(field), NULL, 16) : 0;
+}
+
+// False if the caller cannot be seen, being in another pid namespace.
+static bool read_pending_signals(const Request *request, uint64_t *pending)
+{
     g_autofree char *path = g_strdup_printf("/proc/%d/status", fuse_req_ctx(request->handle)->pid);
     g_autofree char *status = NULL;
-    const char *found =
-        g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, field) : NULL;
-    // One that cannot be seen, in another pid namespace, must not be left unkillable.
-    if (!found)
-        return request->session->reactor->clock.steady - request->interrupted_at >= 10 * PATIENCE;
-    return g_ascii_strtoull(found + strlen(field), NULL, 16) & (1U << (SIGKILL - 1));
+    if (!g_file_get_contents(path, &status, NULL, NULL))
+        return false;
+    *pending = (signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:")) &
+               ~signals_in(status, "\nSigBlk:");
+    return true;
+}
+
+static bool may_fail_harmlessly(const Call *call)
+{
+    return call->type != CALL_FSYNC && call->type != CALL_SYNC && fs_call_is_repeatable(call);
 }
 
 static bool must_give_way(const Request *request)
 {
+    const Call *call = &request->call;
     Nanos waited = request->session->reactor->clock.steady - request->interrupted_at;
-    return request->call.waits || (waited >= PATIENCE && fs_call_is_repeatable(&request->call)) ||
-           caller_is_dying(request);
+    uint64_t pending;
+    if (call->waits)
+        return true;
+    if (!read_pending_signals(request, &pending))
+        return waited >= 10 * PATIENCE; // it must not be left unkillable
+    // The kernel gives each thread of a process that a signal will end a pending SIGKILL.
+    return (pending & SIGNAL_BIT(SIGKILL)) ||
+           ((pending & STOP_SIGNALS) && waited >= PATIENCE && may_fail_harmlessly(call));
 }
 
 static Nanos deadline(void *context)

@@ -1,4 +1,4 @@
-"""A call that waits for stalled bricks gives way to a signal."""
+"""A call that waits for stalled bricks gives way to a signal that asks its caller to stop."""
 
 import ctypes
 import errno
@@ -35,8 +35,8 @@ def read(volume, flags):
     linux.call("read", os.open(volume.path / "file", flags), page, PAGE)
 
 
-def fsync(volume):
-    linux.call("fsync", os.open(volume.path / "file", os.O_RDONLY))
+def fsync(volume, name="file"):
+    linux.call("fsync", os.open(volume.path / name, os.O_RDONLY))
 
 
 def assert_killable(volume, function, *arguments, waiting=1):
@@ -49,7 +49,7 @@ def assert_killable(volume, function, *arguments, waiting=1):
 def assert_interruptible(volume, function, *arguments, waiting=1):
     child = Child(function, *arguments)
     volume.wait_for_waiting_calls(waiting)
-    child.signal(signal.SIGUSR1)
+    child.signal(signal.SIGINT)
     with fails_with(errno.EINTR):
         child.result(PROMPTLY)
 
@@ -68,12 +68,11 @@ def test_a_waiting_write(volume, assert_gives_way, flags):
     volume.verify()
 
 
-@each_signal
-def test_a_waiting_fsync(volume, assert_gives_way):
+def test_a_waiting_fsync(volume):
     with frozen(volume.bricks):
         change = Child(os.mkdir, volume.path / "directory")
         volume.wait_for_waiting_calls()
-        assert_gives_way(volume, fsync, volume, waiting=2)
+        assert_killable(volume, fsync, volume, waiting=2)
     change.result()
     volume.verify()
 
@@ -112,11 +111,26 @@ def test_a_handled_signal_does_not_fail_a_change_that_cannot_be_made_twice(volum
         children = [Child(append), Child(linux.call, "mkdir", bytes(volume.path / "new"), 0o755)]
         volume.wait_for_waiting_calls(2)
         for child in children:
-            child.signal(signal.SIGUSR1)
+            child.signal(signal.SIGINT)
         assert_stays(lambda: all(child.running() for child in children), "both go on waiting", 1.5)
     for child in children:
         child.result()
     assert volume.verify()["file"]["size"] == MIB + 3
+
+
+@pytest.mark.parametrize("name", ["file", "."])
+def test_a_timer_fails_no_call_and_no_handled_signal_fails_an_fsync(volume, name):
+    """PostgreSQL takes any failure of an fsync for lost data, and restarts."""
+    with frozen(volume.bricks):
+        writer = Child(write, volume, os.O_WRONLY)
+        volume.wait_for_waiting_calls()
+        syncer = Child(fsync, volume, name)
+        volume.wait_for_waiting_calls(2)
+        writer.signal(signal.SIGALRM)
+        syncer.signal(signal.SIGINT)
+        assert_stays(lambda: writer.running() and syncer.running(), "both go on waiting", 1.5)
+    writer.result()
+    syncer.result()
 
 
 def test_a_call_fails_after_the_timeout_and_its_data_is_kept(new_volume, bricks_on_disks):

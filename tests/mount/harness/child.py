@@ -26,7 +26,8 @@ class Child:
     def _main(sender, function, arguments):
         linux.call("prctl", PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        signal.signal(signal.SIGUSR1, lambda *_: None)  # the handled signal
+        for handled in (signal.SIGINT, signal.SIGALRM, signal.SIGUSR1):
+            signal.signal(handled, lambda *_: None)
         try:
             sender.send((function(*arguments), None))
         except Exception as error:
