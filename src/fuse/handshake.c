@@ -105,3 +105,9 @@ bool can_map_direct_files(const Session *session)
 {
     return session->offered_flags & FUSE_DIRECT_IO_ALLOW_MMAP;
 }
+
+// Both came with Linux 6.6.
+bool direct_writes_drop_pages(const Session *session)
+{
+    return can_map_direct_files(session);
+}

@@ -11,9 +11,10 @@ typedef struct Unclaimed {
 static bool goes_past_cache(const Session *session, ObjectId id, int flags)
 {
     // Past the page cache a write is one request whatever its alignment, and is copied once less.
-    // Such a file loses nothing by that, since it cannot be mapped.
+    // Such a file loses nothing by that, since it cannot be mapped. But where the kernel would
+    // leave stale pages behind, only an append is worth it.
     if ((flags & O_ACCMODE) == O_WRONLY)
-        return true;
+        return direct_writes_drop_pages(session) || (flags & O_APPEND);
     // Through the cache an append is split at a page's edge, and is kept where the file had ended.
     bool is_shared = fs_is_shared(session->fs), can_map = can_map_direct_files(session);
     if ((flags & O_ACCMODE) == O_RDWR && (flags & O_APPEND))

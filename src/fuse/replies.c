@@ -1,5 +1,5 @@
 // Results, in the kernel's terms.
-#include "fuse/state.h"
+#include "fuse/sweeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,11 +120,37 @@ static void tell_of_moved_append(const Request *request)
         notify_object(request->session, call->id);
 }
 
+// AUTO_INVAL_DATA is not enough for this: mappings do not heed it, and the reply to a SETATTR hides
+// the new mtime from it.
+static bool leaves_stale_pages(const Request *request)
+{
+    const Session *session = request->session;
+    if (direct_writes_drop_pages(session) || request->pages.length > 0)
+        return false;
+    const KernelInode *file = inodes_find(session, request->call.id);
+    return file && (file->has_pages || g_hash_table_contains(session->drops, &file->id));
+}
+
 void reply_written(Request *request)
 {
+    const Call *call = &request->call;
     tell_of_new_mode(request);
     tell_of_moved_append(request);
-    fuse_reply_write(request->handle, request->call.data.size);
+    if (!leaves_stale_pages(request)) {
+        fuse_reply_write(request->handle, call->data.size);
+        return;
+    }
+    // The writer has no page locked. Until it is answered the kernel keeps the old size, so a dirty
+    // page that the sweep writes back stops short of what was appended.
+    Range written = {call->range.offset, call->data.size};
+    GArray *ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    sweeper_submit(request->session->write_sweeper, call->id, g_array_append_val(ranges, written),
+                   request->handle);
+}
+
+void reply_swept_write(Session *session G_GNUC_UNUSED, const Sweep *sweep)
+{
+    fuse_reply_write(sweep->owner, g_array_index(sweep->ranges, Range, 0).length);
 }
 
 void reply_offset(Request *request)

@@ -1,4 +1,4 @@
-#include "fuse/state.h"
+#include "fuse/sweeper.h"
 
 #include "base/log.h"
 
@@ -94,6 +94,7 @@ Session *session_mount(Reactor *reactor, Fs *fs, const SessionConfig *config, GE
     opening_start(session);
     interrupts_start(session);
     drops_start(session);
+    session->write_sweeper = sweeper_new(session, reply_swept_write);
     session->notifier = notifier_new(session);
     return session;
 }
@@ -117,6 +118,7 @@ void session_free(Session *session, bool unmount)
     reactor_remove(session->reactor, &session->interrupt_check);
     reactor_remove(session->reactor, &session->unclaimed_check);
     drops_stop(session);
+    sweeper_free(session->write_sweeper);
     worker_free(session->notifier);
     if (unmount || session->state == SESSION_UNMOUNTED || end_connection(session))
         fuse_session_unmount(session->fuse);
@@ -135,7 +137,8 @@ SessionState session_state(const Session *session)
 
 bool session_is_quiet(const Session *session)
 {
-    return worker_is_idle(session->notifier) && drops_are_over(session);
+    return worker_is_idle(session->notifier) && drops_are_over(session) &&
+           sweeper_is_idle(session->write_sweeper);
 }
 
 SessionCounters session_counters(const Session *session)

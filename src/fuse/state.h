@@ -20,6 +20,7 @@ typedef struct KernelInode {
     bool has_pages;
 } KernelInode;
 
+typedef struct Sweep Sweep;
 typedef struct Sweeper Sweeper;
 
 struct Session {
@@ -60,6 +61,7 @@ struct Session {
     Timed drop_check;
     Nanos drop_check_at;
     Sweeper *sweeper;
+    Sweeper *write_sweeper; // apart, so that a drop never waits for its threads
 };
 
 typedef struct FuseRequest Request;
@@ -107,6 +109,7 @@ void request_submit(Request *request);
 Reply reply_ok, reply_entry, reply_attributes, reply_data, reply_written, reply_offset, reply_xattr,
     reply_names, reply_names_plus;
 void reply_error(Request *request);
+void reply_swept_write(Session *session, const Sweep *sweep);
 void reply_space(fuse_req_t handle, Space space);
 // The call's object, for a reply. If the kernel does not take that, inodes_forget must follow.
 struct fuse_entry_param give_entry(const Request *request);
@@ -146,6 +149,8 @@ bool write_drops_set_id(const Session *session);
 bool is_for_page_cache(const Session *session);
 // Whether a file that is opened with direct_io can have shared mappings.
 bool can_map_direct_files(const Session *session);
+// Whether the kernel drops the cached pages that a write past the cache is about to change.
+bool direct_writes_drop_pages(const Session *session);
 
 // interrupts.c
 void interrupts_start(Session *session);

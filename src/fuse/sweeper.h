@@ -4,12 +4,12 @@
 
 #include "fuse/state.h"
 
-typedef struct Sweep {
+struct Sweep {
     ObjectId id;
     GArray *ranges; // of Range, swept in order; a length of 0 means all that follows
     Nanos began_at; // 0 while it waits for a thread
     void *owner;    // NULL if nobody waits for it
-} Sweep;
+};
 
 // `swept` runs on the loop, for each sweep that still has an owner. The sweep is then freed.
 Sweeper *sweeper_new(Session *session, void (*swept)(Session *session, const Sweep *sweep));

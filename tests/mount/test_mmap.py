@@ -84,3 +84,50 @@ def test_a_write_only_writer_and_a_dirty_mapping_share_a_page(root):
                 mapping[offset] = ord("m")
                 os.pwrite(writer, b"w", offset + 1)
     assert read_uncached(file) == b"mw" * 50 + bytes(PAGE - 100)
+
+
+@like_local
+def test_an_appender_and_a_dirty_mapping_share_a_page(root):
+    file = root / "file"
+    file.write_bytes(bytes(50))
+    with opened(file, os.O_WRONLY | os.O_APPEND) as writer, opened(file, os.O_RDWR) as fd:
+        with mmap.mmap(fd, 0) as mapping:
+            for offset in range(50):
+                mapping[offset] = ord("m")
+                os.write(writer, b"w")
+    assert read_uncached(file) == b"m" * 50 + b"w" * 50
+
+
+@pytest.mark.parametrize("afterwards", ["futimens", "fchmod", "nothing"])
+@pytest.mark.parametrize("flag", [0, os.O_APPEND], ids=["overwrite", "append"])
+@like_local
+def test_cached_pages_do_not_outlast_a_write_only_write(root, flag, afterwards):
+    """The reply to a change of attributes hides the new mtime, by which a kernel might notice."""
+    def read_early(file, early):
+        return os.pread(early, MIB, 0)
+
+    def read_anew(file, early):
+        return file.read_bytes()
+
+    def map_early(file, early):
+        with mmap.mmap(early, 0, prot=mmap.PROT_READ) as mapping:
+            return mapping[:]
+
+    stale = []
+    for read in (read_early, read_anew, map_early):
+        file, expected = root / read.__name__, noise(PAGE + 100)
+        file.write_bytes(expected)
+        with opened(file, os.O_RDONLY) as early, opened(file, os.O_WRONLY | flag) as writer:
+            for size in (10, PAGE + 20):
+                assert read_uncached(file) == expected
+                data, offset = noise(size, seed=size), len(expected) if flag else 50
+                os.lseek(writer, offset, os.SEEK_SET)
+                os.write(writer, data)
+                expected = expected[:offset] + data + expected[offset + size:]
+                if afterwards == "futimens":
+                    os.utime(writer)
+                elif afterwards == "fchmod":
+                    os.fchmod(writer, 0o600)
+                if read(file, early) != expected:
+                    stale.append((read.__name__, size))
+    assert stale == []
