@@ -118,9 +118,10 @@ def test_a_handled_signal_does_not_fail_a_change_that_cannot_be_made_twice(volum
     assert volume.verify()["file"]["size"] == MIB + 3
 
 
-@pytest.mark.parametrize("name", ["file", "."])
+@pytest.mark.parametrize("name", ["other", "."])
 def test_a_timer_fails_no_call_and_no_handled_signal_fails_an_fsync(volume, name):
     """PostgreSQL takes any failure of an fsync for lost data, and restarts."""
+    (volume.path / "other").touch()
     with frozen(volume.bricks):
         writer = Child(write, volume, os.O_WRONLY)
         volume.wait_for_waiting_calls()
