@@ -95,7 +95,7 @@ void learn_members(Brick *brick, const Members *members)
             brick->following.fellows[fellow - 1].heard_at = LONG_AGO;
     brick->ledger.members = *members;
     brick->syncing.wanted = true;
-    restart_leases(brick);
+    inherit_leases(brick);
     drop_sole_mark(brick);
     if (current_stream(brick)->id == members->after.stream)
         learn_end(brick, members->after.block);
@@ -136,6 +136,8 @@ void on_vouch(Brick *brick, PeerId from G_GNUC_UNUSED, const Message *request)
         return;
     StreamState *stream = current_stream(brick);
     stream->sole_turn = MAX(stream->sole_turn, request->vouch.sole_turn);
+    if (is_sole_turn(stream->sole_turn))
+        inherit_leases(brick);
     brick->ledger.doubted = false;
     brick->syncing.wanted = true;
     send_progress(brick);

@@ -176,6 +176,7 @@ struct Brick {
     StreamState synced; // the current stream as the journal has it
     Tenants synced_tenants;
     Visitor visitors[MAX_VISITORS];
+    Nanos leases_inherited_at;
     bool adrift; // the store does not lead up to the current stream, and only a copy helps
     Holding holding;
     BlockNumber durable;
@@ -248,8 +249,11 @@ void on_vouch(Brick *brick, PeerId from, const Message *request);
 // tenancy.c
 void note_visitor(Brick *brick, PeerId from, const Message *message);
 Visitor *visitor_at(Brick *brick, PeerId peer); // or NULL
-// For when the brick cannot know who was renewed when.
+// For a brick that has just started, and cannot know who was renewed when.
 void restart_leases(Brick *brick);
+// For one that has become sole, or has new fellows. A mount may still count on bricks that are no
+// longer needed to drop it, so none is dropped for a whole lease, even if it hangs up.
+void inherit_leases(Brick *brick);
 Roll call_roll(Brick *brick);
 // Whether the list leaves out a mount that may still be answering.
 bool would_drop_tenant(Brick *brick, const Tenants *proposed);

@@ -110,6 +110,8 @@ static void take_sole_turn(Brick *brick, uint64_t turn)
         (is_sole_turn(turn) && (brick->ledger.doubted || is_healing(brick))))
         return;
     stream->sole_turn = turn;
+    if (is_sole_turn(turn))
+        inherit_leases(brick);
     brick->syncing.wanted = true;
 }
 

@@ -72,7 +72,14 @@ void restart_leases(Brick *brick)
 {
     const Tenants *tenants = &brick->ledger.tenants;
     for (uint32_t i = 0; i < tenants->count; i++)
-        admit_visitor(brick, tenants->list[i].token)->heard_at = now_of(brick);
+        admit_visitor(brick, tenants->list[i].token);
+    brick->leases_inherited_at =
+        is_sole_turn(current_stream(brick)->sole_turn) ? now_of(brick) : LONG_AGO;
+}
+
+void inherit_leases(Brick *brick)
+{
+    brick->leases_inherited_at = now_of(brick);
 }
 
 // No other mount can reach a brick that is inside one.
@@ -80,9 +87,12 @@ static bool has_expired(Brick *brick, const Tenant *tenant)
 {
     const Visitor *visitor = admit_visitor(brick, tenant->token);
     Nanos lease = (Nanos)tenant->lease_ms * MILLISECOND;
-    return lease == 0 || (brick->config.inside_mount && !visitor->peer) ||
-           now_of(brick) - visitor->heard_at > lease + lease / LEASE_MARGIN ||
-           (visitor->hung_up_at != NEVER && now_of(brick) - visitor->hung_up_at >= REDIAL_TIME);
+    if (lease == 0 || (brick->config.inside_mount && !visitor->peer))
+        return true;
+    Nanos began = now_of(brick) - lease - lease / LEASE_MARGIN; // the oldest that may still run
+    return brick->leases_inherited_at < began &&
+           (visitor->heard_at < began ||
+            (visitor->hung_up_at != NEVER && now_of(brick) - visitor->hung_up_at >= REDIAL_TIME));
 }
 
 Roll call_roll(Brick *brick)
@@ -156,8 +166,8 @@ void on_renew(Brick *brick, PeerId from, const Message *request)
         return;
     }
     // After a crash the brick must still know whom it has renewed. Half of the old members need
-    // not meet a majority of the new.
-    bool granted = !is_shunned(brick, visitor) &&
+    // not meet a majority of the new. A doubted brick may have forgotten whom it helped to drop.
+    bool granted = !is_shunned(brick, visitor) && !brick->ledger.doubted &&
                    renew->members_after >= brick->ledger.members.after.stream &&
                    tenants_have(&brick->ledger.tenants, request->sender, renew->since) &&
                    tenants_have(&brick->synced_tenants, request->sender, renew->since);

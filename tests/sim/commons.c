@@ -171,7 +171,7 @@ bool commons_excuses(Syscall *syscall, int error)
         return true;
     }
     // Its arguments may be looked at before an object is found to be gone.
-    if ((error == EOPNOTSUPP || error == EINVAL) &&
+    if ((error == EOPNOTSUPP || error == EINVAL || error == ENAMETOOLONG) &&
         model_refusal(kernel->history->volume, asked, MAX_FILE_BYTES) == ESTALE)
         return true;
     if (error == EAGAIN && asked->type == CALL_LOCK && !asked->waits && syscall->was_blocked) {

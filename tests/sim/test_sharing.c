@@ -264,9 +264,90 @@ START_TEST(a_brick_whose_greeting_is_old_still_takes_part_in_the_seal)
 }
 END_TEST
 
+static PeerId unheard_mount;
+static BrickSet deaf_bricks;
+
+static bool keep_mount_from_bricks(G_GNUC_UNUSED void *context, Envelope envelope)
+{
+    return envelope.from != unheard_mount || !(deaf_bricks & brick_bit(envelope.to));
+}
+
+static void leave_unheard(const Kernel *kernel, BrickSet bricks)
+{
+    sim->commons->may_drop = true;
+    unheard_mount = kernel->mount->peer;
+    deaf_bricks = bricks;
+    scene_filter(keep_mount_from_bricks);
+}
+
+START_TEST(a_brick_that_becomes_sole_honours_the_leases_that_the_other_gave)
+{
+    ClusterConfig config = scene_config();
+    config.replica.bricks = config.replica.sequences = 2;
+    config.replica.confirms = config.replica.min_confirms = 1;
+    config.replica.brick_timeout = SECOND;
+    scene_begin_shared(config, 2);
+    Kernel *distant = use_mount(0);
+    use_mount(1);
+    ObjectId file = scene_settled_file("a");
+    leave_unheard(distant, brick_bit(2));
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 2, false));
+    scene_write(file, 0, 1, 0);
+    sim_await(sim, scene_fsync());
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 2));
+    SIM_ACT(sim, cluster_isolate_brick(sim->cluster, 2, true));
+    sim_run_for(sim, 2 * config.replica.lease_timeout);
+
+    Nanos last_renewed = scene_now() - SECOND;
+    leave_unheard(distant, brick_bit(1) | brick_bit(2));
+    SIM_ACT(sim, cluster_isolate_brick(sim->cluster, 2, false));
+    SIM_RUN_UNTIL(sim, mount_is_well(sim->kernel->mount));
+    sim_run_for(sim, SECOND);
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 1, false));
+    scene_write(file, 0, 1, 0);
+    scene_fsync();
+    SIM_RUN_UNTIL(sim, distant->is_out);
+    ck_assert_int_ge(scene_now(), last_renewed + config.replica.lease_timeout);
+    scene_filter(NULL);
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 1));
+}
+END_TEST
+
+START_TEST(a_brick_that_may_have_forgotten_a_drop_renews_no_lease)
+{
+    ClusterConfig config = scene_config();
+    config.may_damage = true;
+    scene_begin_shared(config, 2);
+    Kernel *dropped = use_mount(0);
+    use_mount(1);
+    fake_disk_back_up(cluster_disk(sim->cluster, 1));
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 3, false));
+    leave_unheard(dropped, ALL_THREE);
+    SIM_RUN_UNTIL(sim, dropped->is_out);
+    scene_make("unseen", S_IFREG);
+    sim_await(sim, scene_fsync());
+    sim_kill_mount(sim);
+
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 1, false));
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 2, false));
+    fake_disk_restore(cluster_disk(sim->cluster, 1), false);
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 1));
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 3));
+    scene_filter(NULL);
+    sim->kernel = dropped;
+    Syscall *look = sim_submit(sim, (Call){CALL_GETATTR, .id = ROOT_ID});
+    sim_run_for(sim, 5 * SECOND);
+    ck_assert(look->live);
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 2));
+    ck_assert_int_eq(sim_await(sim, look)->error, 0);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
+    tcase_add_test(tests, a_brick_that_becomes_sole_honours_the_leases_that_the_other_gave);
+    tcase_add_test(tests, a_brick_that_may_have_forgotten_a_drop_renews_no_lease);
     tcase_add_test(tests, old_reads_and_young_writes_do_not_cancel_each_others_asks);
     tcase_add_test(tests, a_late_answer_of_a_dropped_mount_is_outdated);
     tcase_add_test(tests, a_lease_that_is_cut_short_is_taken_back_from_the_kernel);
