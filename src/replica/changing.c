@@ -169,7 +169,8 @@ void review_change(Replica *replica)
 }
 
 // With too few bricks for a commit, as when all are needed and the dead one is being replaced, the
-// seal stands in for it. The recruit then gets the last blocks from a brick that stays.
+// seal stands in for it. The recruit then gets the last blocks from a brick that stays. That is not
+// enough if one of the seal's bricks is to leave, for one disk might then be all that has them.
 static bool is_drained(Replica *replica)
 {
     const MemberChange *change = &replica->changing.change;
@@ -179,7 +180,7 @@ static bool is_drained(Replica *replica)
         if (member_of(replica, brick)->progress.durable < sent)
             return false;
     bool must_commit =
-        brick_set_size(ready) >= replica->plan.commits || !(ready & ~brick_bit(change->number));
+        brick_set_size(ready) >= replica->plan.commits || (ready & brick_bit(change->number));
     if (must_commit && replica->positions.committed < sent)
         return false;
     return check_quorums(replica, ready, change, NULL) &&

@@ -241,6 +241,25 @@ START_TEST(a_brick_that_cannot_keep_up_is_shed)
 }
 END_TEST
 
+START_TEST(a_live_brick_is_not_replaced_while_only_one_other_has_the_last_blocks)
+{
+    ClusterConfig config = scene_config();
+    config.replica.confirms = config.replica.min_confirms = 3;
+    ObjectId file = begin_with_file(config);
+    isolate(1, true);
+    scene_write(file, 0, 100, 0);
+    sim_run_for(sim, 2 * config.replica.brick_timeout);
+
+    Mount *mount = sim->kernel->mount;
+    MemberChange change = {3, uuid_of_host(cluster_recruit(mount))};
+    SIM_ACT(sim, ck_assert(fs_change_members(mount->fs, &change, NULL)));
+    sim_run_for(sim, 2 * config.replica.brick_timeout);
+    ck_assert_uint_eq(members_find(&mount->members, &change.id), 0);
+    isolate(1, false);
+    SIM_RUN_UNTIL(sim, members_find(&mount->members, &change.id) == 3 && mount_is_well(mount));
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
@@ -258,4 +277,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_mount_that_opens_without_a_brick_that_it_needs_commits_once_that_joins);
     tcase_add_loop_test(tests, a_brick_copies_when_no_journal_has_what_it_needs, 0, 2);
     tcase_add_test(tests, a_brick_that_cannot_keep_up_is_shed);
+    tcase_add_test(tests, a_live_brick_is_not_replaced_while_only_one_other_has_the_last_blocks);
 }
