@@ -24,7 +24,7 @@ from harness.remote_fixtures import (  # noqa: E402, F401
 from harness.sharing import new_hosted_mounts, new_mounts  # noqa: E402, F401
 
 DEADLINE_MINUTES = 3
-SCALE_DEADLINE_MINUTES = 60
+SOAK_DEADLINE_MINUTES = 60
 
 
 def pytest_addoption(parser):
@@ -97,8 +97,8 @@ def scratch(request, session):
     directory = Path(tempfile.mkdtemp(prefix="", dir=session.top))
     directory.chmod(0o755)
     os.environ["MWFS_KNOWN_BRICKS"] = str(directory / "known-bricks")
-    is_long = request.node.get_closest_marker("scale")
-    with session.watchdog.armed(SCALE_DEADLINE_MINUTES if is_long else DEADLINE_MINUTES):
+    is_long = request.node.get_closest_marker("soak")
+    with session.watchdog.armed(SOAK_DEADLINE_MINUTES if is_long else DEADLINE_MINUTES):
         yield directory
         machine.clean_up(session.top, directory)
 
