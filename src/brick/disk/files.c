@@ -38,9 +38,10 @@ Descriptor open_private_directory(const char *brick_path)
 static Descriptor open_quietly(Descriptor parent, const char *name, int flags, mode_t mode)
 {
     flags |= O_NOFOLLOW | O_CLOEXEC;
-    Descriptor file = TEMP_FAILURE_RETRY(openat(parent, name, flags | O_NOATIME, mode));
-    return file < 0 && errno == EPERM ? TEMP_FAILURE_RETRY(openat(parent, name, flags, mode))
-                                      : file;
+    long file = TEMP_FAILURE_RETRY(openat(parent, name, flags | O_NOATIME, mode));
+    if (file < 0 && errno == EPERM)
+        file = TEMP_FAILURE_RETRY(openat(parent, name, flags, mode));
+    return (Descriptor)file;
 }
 
 // O_NONBLOCK, so that a fifo in a file's place cannot hang the brick. But a file server that has a
