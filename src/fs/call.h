@@ -23,7 +23,7 @@ typedef enum CallType {
     CALL_SETATTR,  // from change; gives `attributes`
 
     CALL_READ,      // range; gives `output`
-    CALL_WRITE,     // `data` at range.offset; O_DSYNC and O_APPEND in `flags` (the offset stands)
+    CALL_WRITE,     // `data` at range.offset; WRITE_* in `flags` (the offset stands)
     CALL_FALLOCATE, // range; FALLOC_FL_* in `flags`
     CALL_SEEK,      // SEEK_DATA or SEEK_HOLE in `flags`, from range.offset; gives `found_offset`
 
@@ -42,6 +42,9 @@ typedef enum CallType {
 
     CALL_SCRUB, // from scrub; gives the brick's answer as `output`
 } CallType;
+
+#define WRITE_SYNCS 1U   // as with O_DSYNC
+#define WRITE_APPENDS 2U // as with O_APPEND
 
 #define KERNEL_CALL_TYPES (CALL_SYNC + 1)
 

@@ -2,7 +2,6 @@
 // write-behind), and is done exactly once.
 #include "fs/state.h"
 
-#include <fcntl.h>
 #include <string.h>
 
 static int work_wait(Fs *fs, Call *call)
@@ -205,7 +204,7 @@ bool fs_call_is_repeatable(const Call *call)
     if (!call->changed)
         return true;
     return call->type == CALL_SETATTR || call->type == CALL_FALLOCATE ||
-           (call->type == CALL_WRITE && !(call->flags & O_APPEND));
+           (call->type == CALL_WRITE && !(call->flags & WRITE_APPENDS));
 }
 
 // One that waits for a lock may do so for ever.

@@ -1,7 +1,5 @@
 #include "fs/change.h"
 
-#include <fcntl.h>
-
 void change_begin(Change *change, Fs *fs, Call *call)
 {
     *change = (Change){.fs = fs, .call = call};
@@ -118,7 +116,7 @@ static bool must_be_stable(const Change *change)
 {
     const FsConfig *config = &change->fs->config;
     return config->stable_changes || (config->stable_names && change->name_count > 0) ||
-           (change->call->type == CALL_WRITE && (change->call->flags & O_DSYNC));
+           (change->call->type == CALL_WRITE && (change->call->flags & WRITE_SYNCS));
 }
 
 void change_submit(Change *change)

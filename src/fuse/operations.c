@@ -158,7 +158,8 @@ static void on_write(fuse_req_t handle, fuse_ino_t id, const char *data, size_t 
     request->call.caller.drops_set_id = write_drops_set_id(request->session);
     request->call.range.offset = (uint64_t)offset;
     request->call.data = (Bytes){(const uint8_t *)data, size};
-    request->call.flags = file->flags & (O_DSYNC | O_APPEND);
+    request->call.flags =
+        (file->flags & O_DSYNC ? WRITE_SYNCS : 0) | (file->flags & O_APPEND ? WRITE_APPENDS : 0);
     // Otherwise the kernel's offset is right, and it alone knows of RWF_NOAPPEND.
     request->call.at_end = (file->flags & O_APPEND) && (request->session->sizes_may_be_stale ||
                                                         fs_is_shared(request->session->fs));

@@ -381,7 +381,7 @@ static void check_promise(const Syscall *syscall, const ReplicaStatus *status)
         REQUIRE_OF(syscall, block <= status->committed, "%s", "it returns before the commit");
         if (asked->type == CALL_SYNC)
             check_applied(syscall, (Position){history->stream, block});
-    } else if (asked->type == CALL_WRITE && (asked->flags & O_DSYNC) && syscall->change) {
+    } else if (asked->type == CALL_WRITE && (asked->flags & WRITE_SYNCS) && syscall->change) {
         REQUIRE_OF(syscall, syscall->change->block <= status->committed, "%s",
                    "it returns before the commit");
     }

@@ -219,10 +219,10 @@ static void pick_write(Maker *maker)
     pick_data(maker,
               random_chance(world, 8) ? random_between(world, 1, largest) : call->range.length);
     call->range.length = 0;
-    call->flags = random_chance(world, 4) ? O_DSYNC : 0;
+    call->flags = random_chance(world, 4) ? WRITE_SYNCS : 0;
     if (call->range.offset == find_node(maker, call->id)->attributes.size)
-        call->flags |= O_APPEND;
-    call->at_end = (call->flags & O_APPEND) && random_chance(world, 50);
+        call->flags |= WRITE_APPENDS;
+    call->at_end = (call->flags & WRITE_APPENDS) && random_chance(world, 50);
 }
 
 static void pick_fallocate(Maker *maker)

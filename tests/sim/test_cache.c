@@ -135,7 +135,7 @@ END_TEST
 static bool last_write_is_fresh(ObjectId file, uint64_t offset)
 {
     scene_settle();
-    sim_await(sim, scene_write(file, offset, 10, O_DSYNC));
+    sim_await(sim, scene_write(file, offset, 10, WRITE_SYNCS));
     Codec reader = block_records(mount_sent(MESSAGE_BLOCK, 0)->message->block);
     Record record;
     ck_assert(record_next(&reader, &record));

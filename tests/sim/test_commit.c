@@ -3,7 +3,6 @@
 #include "scene.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 static uint64_t commit_requests(void)
@@ -89,7 +88,7 @@ START_TEST(a_stable_writes_commit_rides_on_its_block)
     begin_with_buffer(256 * KIB);
     ObjectId file = scene_settled_file("a");
     Syscall *write =
-        _i == 0 ? scene_write(file, 0, 10, O_DSYNC) : scene_write(file, 0, 300 * KIB, 0);
+        _i == 0 ? scene_write(file, 0, 10, WRITE_SYNCS) : scene_write(file, 0, 300 * KIB, 0);
     const Sent *last = mount_sent(MESSAGE_BLOCK, mount_sent_count(MESSAGE_BLOCK) - 1);
     ck_assert(write->live && last && last->message->delivery.stable);
     ck_assert_uint_eq(mount_sent_count(MESSAGE_COMMIT), 0);
