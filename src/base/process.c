@@ -8,7 +8,9 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define HELPER_USAGE 1
@@ -40,6 +42,12 @@ void process_prepare(void)
     // Blocks come and go at the speed of the writer; giving each back costs a page fault a page.
     mallopt(M_MMAP_THRESHOLD, 8 * MIB);
     mallopt(M_TRIM_THRESHOLD, 32 * MIB);
+}
+
+bool kernel_is_at_least(const char *release)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, release) >= 0;
 }
 
 bool process_is_called(const char *prefix)

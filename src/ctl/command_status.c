@@ -106,7 +106,7 @@ int command_status(Arguments *arguments)
         if ((is_last || arguments->watch) && !print_statuses(statuses, arguments))
             return EXIT_FAILURE;
         if (is_last)
-            return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
+            return healthy && json_array_size(statuses) > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
         g_usleep((arguments->watch ? WATCH_INTERVAL : WAIT_INTERVAL) / MICROSECOND);
     }
 }

@@ -37,8 +37,17 @@ static char *path_of(GHashTable *names, ObjectId id)
     return g_string_free(path, FALSE);
 }
 
+static gboolean is_forgotten(void *id, void *value G_GNUC_UNUSED, void *cache)
+{
+    const Inode *inode = cache_peek(cache, *(const ObjectId *)id);
+    return !inode || inode->references == 0;
+}
+
 static void report_losses(Fs *fs)
 {
+    // As on a local disk, an old error may go once the kernel has let go of its inode.
+    if (g_hash_table_size(fs->sharing.owed_errors) > fs->config.cache_items)
+        g_hash_table_foreach_remove(fs->sharing.owed_errors, is_forgotten, &fs->cache);
     g_autoptr(GHashTable) names = names_by_child(&fs->cache);
     for (const GList *link = fs->cache.changed.head; link; link = link->next) {
         CacheItem *item = link->data;

@@ -27,11 +27,31 @@ void orphans_clear(Orphans *orphans)
     g_queue_clear_full(&orphans->suspects, g_free);
 }
 
+static void search_above(Orphans *orphans, ObjectId id)
+{
+    orphans->search_above = orphans->must_search ? MIN(orphans->search_above, id) : id;
+    orphans->must_search = true;
+}
+
+static bool is_full(const Fs *fs)
+{
+    return fs->orphans.suspects.length >= fs->config.cache_items;
+}
+
+static bool is_search_next(const Fs *fs)
+{
+    return fs->orphans.must_search && fs->orphans.suspects.length <= fs->config.cache_items / 2;
+}
+
 static void suspect_after(Fs *fs, ObjectId id, Nanos interval)
 {
     Orphans *orphans = &fs->orphans;
     if (g_hash_table_contains(orphans->ids, &id))
         return;
+    if (is_full(fs)) {
+        search_above(orphans, id - 1);
+        return;
+    }
     Suspect *suspect = g_new(Suspect, 1);
     *suspect = (Suspect){id, interval, fs->config.clock->steady + interval};
     GList *earlier = orphans->suspects.tail;
@@ -49,7 +69,7 @@ void orphans_suspect(Fs *fs, ObjectId id)
 
 void orphans_search(Fs *fs)
 {
-    fs->orphans.must_search = true;
+    search_above(&fs->orphans, 0);
 }
 
 int need_orphans_found(Fs *fs, Call *call)
@@ -67,6 +87,10 @@ int need_orphans_found(Fs *fs, Call *call)
         }
         if (answer.failed || count < ORPHANS_AT_ONCE)
             return answer.failed ? EIO : 0;
+    }
+    if (is_full(fs)) {
+        search_above(orphans, orphans->last_seen);
+        return 0;
     }
     return fetch(
         fs, call,
@@ -112,7 +136,7 @@ Nanos orphans_deadline(const Fs *fs)
     const Orphans *orphans = &fs->orphans;
     if (orphans->is_busy || fs->state != FS_SERVING)
         return NEVER;
-    if (orphans->must_search)
+    if (is_search_next(fs))
         return orphans->search_at;
     return orphans->suspects.head ? ((const Suspect *)orphans->suspects.head->data)->due : NEVER;
 }
@@ -121,14 +145,16 @@ void orphans_advance(Fs *fs)
 {
     Orphans *orphans = &fs->orphans;
     while (fs->config.clock->steady >= orphans_deadline(fs)) {
-        bool searches = orphans->must_search;
+        bool searches = is_search_next(fs);
         g_autofree Suspect *suspect = searches ? NULL : g_queue_pop_head(&orphans->suspects);
         if (suspect)
             g_hash_table_remove(orphans->ids, &suspect->id);
         orphans->interval = suspect ? suspect->interval : RETRY_INTERVAL;
         orphans->is_busy = true;
-        orphans->must_search = false;
-        orphans->last_seen = 0;
+        if (searches) {
+            orphans->must_search = false;
+            orphans->last_seen = orphans->search_above;
+        }
         orphans->call =
             (Call){.type = CALL_GETATTR, .id = suspect ? suspect->id : ROOT_ID, .done = on_reaped};
         calls_start(fs, &orphans->call, suspect ? work_reap : work_startup);

@@ -50,9 +50,10 @@ typedef struct Locks {
 } Locks;
 
 typedef struct Orphans {
-    GQueue suspects; // the earliest due first
+    GQueue suspects; // the earliest due first; no more than the cache has items
     GHashTable *ids; // of those
     bool must_search;
+    ObjectId search_above;
     Nanos search_at;
     ObjectId last_seen; // by the search
     bool is_busy;

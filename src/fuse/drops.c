@@ -12,7 +12,6 @@
 #include "base/log.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 
 // Enough for a thread that is not blocked to take a step.
@@ -176,18 +175,6 @@ static void on_swept(Session *session, const Sweep *sweep)
         drop->written = NULL;
     }
     step_and_report(session, drop->id);
-}
-
-// The offset that the kernel gives an append is no longer to be trusted.
-static void distrust_sizes(Session *session)
-{
-    if (session->sizes_may_be_stale)
-        return;
-    session->sizes_may_be_stale = true;
-    for (const GList *link = session->waiting.head; link; link = link->next) {
-        Call *call = link->data;
-        call->at_end = call->type == CALL_WRITE && (call->flags & O_APPEND);
-    }
 }
 
 static bool on_drop(void *context, ObjectId id, uint32_t mode)

@@ -4,10 +4,10 @@
 // INIT reply passes through a hook that adds their bits, and those flags are read from the request.
 #include "fuse/state.h"
 
+#include "base/process.h"
+
 #include <linux/fuse.h>
-#include <string.h>
 #include <sys/uio.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #ifndef FUSE_DIRECT_IO_ALLOW_MMAP
@@ -32,17 +32,12 @@ static uint64_t offered_flags(const Session *session)
     return offer->flags | (offer->flags & FUSE_INIT_EXT ? (uint64_t)offer->flags2 << 32 : 0);
 }
 
-// Older kernels may keep cached pages that a direct write has made stale.
-static bool direct_writes_are_coherent(void)
-{
-    struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, "7.3") >= 0;
-}
-
 void negotiate(void *context, struct fuse_conn_info *connection)
 {
     Session *session = context;
     session->offered_flags = offered_flags(session);
+    if (g_getenv("MWFS_NO_DIRECT_MMAP"))
+        session->offered_flags &= ~FUSE_DIRECT_IO_ALLOW_MMAP;
     session->awaits_init_reply = true;
     session->state = SESSION_SERVING;
 
@@ -52,7 +47,8 @@ void negotiate(void *context, struct fuse_conn_info *connection)
     connection->want &= ~(FUSE_CAP_ATOMIC_O_TRUNC | FUSE_CAP_HANDLE_KILLPRIV);
     // The kernel would send O_DIRECT in the background, where no signal can interrupt it.
     connection->want &= ~FUSE_CAP_ASYNC_DIO;
-    if (direct_writes_are_coherent())
+    // Older kernels may keep cached pages that a direct write has made stale.
+    if (kernel_is_at_least("7.3"))
         connection->want &= ~FUSE_CAP_AUTO_INVAL_DATA;
     connection->time_gran = 1;
     connection->max_background = MAX_BACKGROUND_REQUESTS;

@@ -16,6 +16,15 @@
 
 #define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
 #define STOP_SIGNALS (SIGNAL_BIT(SIGINT) | SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGTERM))
+// By default these do not end a process.
+#define MILD_SIGNALS                                                                               \
+    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) |       \
+     SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+
+typedef struct Signals {
+    uint64_t pending;
+    uint64_t fatal; // of those
+} Signals;
 
 static uint64_t signals_in(const char *status, const char *field)
 {
@@ -24,34 +33,39 @@ static uint64_t signals_in(const char *status, const char *field)
 }
 
 // False if the caller cannot be seen, being in another pid namespace.
-static bool read_pending_signals(const Request *request, uint64_t *pending)
+static bool read_signals(const Request *request, Signals *signals)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", fuse_req_ctx(request->handle)->pid);
     g_autofree char *status = NULL;
     if (!g_file_get_contents(path, &status, NULL, NULL))
         return false;
-    *pending = (signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:")) &
-               ~signals_in(status, "\nSigBlk:");
+    signals->pending = (signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:")) &
+                       ~signals_in(status, "\nSigBlk:");
+    // The kernel turns most into a SIGKILL, but not one that dumps core or comes after another.
+    signals->fatal = signals->pending & ~MILD_SIGNALS & ~signals_in(status, "\nSigCgt:") &
+                     ~signals_in(status, "\nSigIgn:");
     return true;
 }
 
-static bool may_fail_harmlessly(const Call *call)
+// A close cannot be made again, and a page that fails to load kills a program that has mapped it.
+static bool may_fail_harmlessly(const Request *request)
 {
-    return call->type != CALL_FSYNC && call->type != CALL_SYNC && fs_call_is_repeatable(call);
+    CallType type = request->call.type;
+    return type != CALL_FSYNC && type != CALL_SYNC && type != CALL_FLUSH &&
+           !(type == CALL_READ && request->pages.length > 0) &&
+           fs_call_is_repeatable(&request->call);
 }
 
 static bool must_give_way(const Request *request)
 {
-    const Call *call = &request->call;
     Nanos waited = request->session->reactor->clock.steady - request->interrupted_at;
-    uint64_t pending;
-    if (call->waits)
+    Signals signals;
+    if (request->call.waits)
         return true;
-    if (!read_pending_signals(request, &pending))
+    if (!read_signals(request, &signals))
         return waited >= 10 * PATIENCE; // it must not be left unkillable
-    // The kernel gives each thread of a process that a signal will end a pending SIGKILL.
-    return (pending & SIGNAL_BIT(SIGKILL)) ||
-           ((pending & STOP_SIGNALS) && waited >= PATIENCE && may_fail_harmlessly(call));
+    return signals.fatal ||
+           ((signals.pending & STOP_SIGNALS) && waited >= PATIENCE && may_fail_harmlessly(request));
 }
 
 static Nanos deadline(void *context)
@@ -94,4 +108,9 @@ static void on_interrupt(fuse_req_t handle G_GNUC_UNUSED, void *context)
 void interrupts_watch(Request *request)
 {
     fuse_req_interrupt_func(request->handle, on_interrupt, request);
+}
+
+void interrupts_unwatch(Request *request)
+{
+    fuse_req_interrupt_func(request->handle, NULL, NULL);
 }

@@ -142,6 +142,7 @@ void reply_written(Request *request)
     }
     // The writer has no page locked. Until it is answered the kernel keeps the old size, so a dirty
     // page that the sweep writes back stops short of what was appended.
+    interrupts_unwatch(request);
     Range written = {call->range.offset, call->data.size};
     GArray *ranges = g_array_new(FALSE, FALSE, sizeof(Range));
     sweeper_submit(request->session->write_sweeper, call->id, g_array_append_val(ranges, written),

@@ -72,3 +72,19 @@ void request_submit(Request *request)
     if (session->submitting)
         begin_waiting(g_steal_pointer(&session->submitting));
 }
+
+static void distrust_offset(Call *call)
+{
+    call->at_end = call->type == CALL_WRITE && (call->flags & WRITE_APPENDS);
+}
+
+void distrust_sizes(Session *session)
+{
+    if (session->sizes_may_be_stale)
+        return;
+    session->sizes_may_be_stale = true;
+    if (session->submitting)
+        distrust_offset(&session->submitting->call);
+    for (const GList *link = session->waiting.head; link; link = link->next)
+        distrust_offset(link->data);
+}

@@ -95,7 +95,7 @@ Session *session_mount(Reactor *reactor, Fs *fs, const SessionConfig *config, GE
     interrupts_start(session);
     drops_start(session);
     session->write_sweeper = sweeper_new(session, reply_swept_write);
-    session->notifier = notifier_new(session);
+    notifier_start(session);
     return session;
 }
 
@@ -119,7 +119,7 @@ void session_free(Session *session, bool unmount)
     reactor_remove(session->reactor, &session->unclaimed_check);
     drops_stop(session);
     sweeper_free(session->write_sweeper);
-    worker_free(session->notifier);
+    notifier_stop(session);
     if (unmount || session->state == SESSION_UNMOUNTED || end_connection(session))
         fuse_session_unmount(session->fuse);
     fuse_session_destroy(session->fuse);

@@ -46,6 +46,7 @@ struct Session {
     Timed interrupt_check;
     Nanos interrupt_check_at;
     Worker *notifier;
+    GHashTable *notices; // that it has
     // In the kernel, since another mount has come, or a change that it took for failed was made.
     bool sizes_may_be_stale;
 
@@ -104,6 +105,8 @@ Request *request_through(fuse_req_t handle, CallType type, fuse_ino_t id,
                          const struct fuse_file_info *file, Reply *reply);
 // The request is answered and freed, now or later.
 void request_submit(Request *request);
+// From now on the core chooses the offset of each append, also of those that are in hand.
+void distrust_sizes(Session *session);
 
 // replies.c
 Reply reply_ok, reply_entry, reply_attributes, reply_data, reply_written, reply_offset, reply_xattr,
@@ -155,9 +158,12 @@ bool direct_writes_drop_pages(const Session *session);
 // interrupts.c
 void interrupts_start(Session *session);
 void interrupts_watch(Request *request);
+// For a request whose reply comes only after it has been freed.
+void interrupts_unwatch(Request *request);
 
 // notifier.c
-Worker *notifier_new(Session *session);
+void notifier_start(Session *session);
+void notifier_stop(Session *session);
 // Makes the kernel ask again about an object's attributes and pages.
 void notify_object(Session *session, ObjectId id);
 // Makes the kernel ask again about all that a call may have changed.

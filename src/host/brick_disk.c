@@ -1,5 +1,7 @@
 #include "host/brick_disk.h"
 
+#include "base/log.h"
+#include "base/process.h"
 #include "brick/disk/directory.h"
 #include "brick/disk/files.h"
 #include "brick/disk/layout.h"
@@ -48,6 +50,10 @@ void brick_disk_examine(const char *path, Presence *presence)
 
 BrickDisk *brick_disk_open(const char *path, int lock, GError **error)
 {
+    if (!kernel_is_at_least("5.8"))
+        log_warning(
+            "brick %s: before Linux 5.8, syncfs may hide a write that fails; use a newer kernel",
+            path);
     BrickDisk *disk = g_new(BrickDisk, 1);
     *disk = (BrickDisk){.path = g_strdup(path),
                         .lock = lock,

@@ -1,8 +1,14 @@
 #include "mount/applicant.h"
 
 #include "base/path.h"
+#include "mount/mount_point.h"
 
 #include <errno.h>
+
+static bool refuse_inside(const char *address, GError **error)
+{
+    return fail(error, EINVAL, "brick %s lies inside the mount point; keep them apart", address);
+}
 
 bool applicant_check_address(const Volume *volume, const char *address, GError **error)
 {
@@ -13,6 +19,8 @@ bool applicant_check_address(const Volume *volume, const char *address, GError *
                     address, MAX_SOURCE_BYTES);
     if (!brick_name_is_address(address))
         return true;
+    if (mount_point_covers_socket(volume->config.mount_point, address))
+        return refuse_inside(address, error);
     return address_parse(address, &parsed, error) &&
            (trust_allows(volume->config.trust, &parsed) ||
             fail(error, EINVAL,
@@ -26,8 +34,7 @@ static bool check_apart(const Volume *volume, const Site *site, GError **error)
     if (!path)
         return true;
     if (path_is_within(path, volume->config.mount_point))
-        return fail(error, EINVAL, "brick %s lies inside the mount point; keep them apart",
-                    site->address);
+        return refuse_inside(site->address, error);
     FOR_EACH_SITE (other, &volume->roster) {
         const char *outer = other->local && site_identity(other) ? other->local->real_path : NULL;
         if (outer && !g_str_equal(path, outer) && path_is_within(path, outer))

@@ -74,13 +74,21 @@ char *mount_point_check(const char *path, GError **error)
     return g_steal_pointer(&canonical);
 }
 
+bool mount_point_covers_socket(const char *mount_point, const char *brick)
+{
+    const char *socket = brick_name_socket(brick);
+    g_autofree char *path = socket ? g_canonicalize_filename(socket, "/") : NULL;
+    return path && path_is_within(path, mount_point);
+}
+
 bool mount_point_check_bricks(const char *mount_point, char *const *bricks, GError **error)
 {
     for (char *const *brick = bricks; *brick; brick++) {
-        if (brick_name_is_address(*brick))
+        const char *given = brick_name_is_address(*brick) ? brick_name_socket(*brick) : *brick;
+        if (!given)
             continue;
-        g_autofree char *real = realpath(*brick, NULL);
-        const char *path = real ? real : *brick;
+        g_autofree char *real = realpath(given, NULL);
+        const char *path = real ? real : given;
         if (path_is_within(path, mount_point) || path_is_within(mount_point, path))
             return fail(error, EINVAL,
                         "brick %s and the mount point %s lie one inside the other; keep them apart",

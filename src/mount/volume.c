@@ -136,7 +136,7 @@ Volume *volume_new(const VolumeConfig *config)
     volume->site_config = (SiteConfig){
         .local = {config->reactor, volume->board, config->trust, config->mount_point,
                   options->replica.timeout, ask_for_review, volume},
-        // All that is queued is in the commit buffer too, so the bound matters only for repeats.
+        // Only repeats, or the blocks for a brick that has just left service, can come near it.
         .link = {.reactor = config->reactor,
                  .key = config->trust.key,
                  .silence = volume_patience(volume),

@@ -3,6 +3,8 @@
 // change may be another mount's, whose name for the brick need not work on this host.
 #include "mount/volume.h"
 
+#include "mount/mount_point.h"
+
 static const Uuid *id_at(const Roster *roster, BrickNumber number)
 {
     return number == RECRUIT ? &roster->recruit : &roster->volume.members.ids[number - 1];
@@ -45,6 +47,8 @@ static bool is_among(GPtrArray *places, const char *name)
 static void add_place(const Volume *volume, GPtrArray *places, const char *name)
 {
     Address address;
+    if (mount_point_covers_socket(volume->config.mount_point, name))
+        return;
     if (!brick_name_is_address(name) ||
         (address_parse(name, &address, NULL) && trust_allows(volume->config.trust, &address)))
         g_ptr_array_add(places, g_strdup(name));

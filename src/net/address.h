@@ -18,6 +18,9 @@ char *address_to_text(const Address *address);
 // A brick as a person names it, made into an address or an absolute path. The caller frees it.
 char *brick_name_parse(const char *typed, GError **error);
 
+// NULL unless the name is that of a Unix socket.
+const char *brick_name_socket(const char *name);
+
 static inline bool brick_name_is_address(const char *name)
 {
     return *name != '/';

@@ -7,7 +7,8 @@
 
 // Far beyond any use, and small enough that no sum of them overflows.
 #define MAX_MEMORY_BYTES (64 * GIB)
-#define MAX_TIME (SECOND * 3600 * 24 * 365)
+#define DAY (SECOND * 3600 * 24)
+#define MAX_TIME (365 * DAY)
 
 #define FIELD(value_kind, member) .kind = (value_kind), .offset = offsetof(Options, member)
 #define RANGE(from, to) .least = (from), .most = (to)
@@ -72,7 +73,7 @@ const Option option_table[OPTION_COUNT] = {
         .meaning = "a brick that stalls this long is out"},
     [OPTION_LEASE_TIMEOUT] = {
         .name = "lease-timeout", .argument = "TIME",
-        FIELD(VALUE_TIME, replica.lease_timeout), RANGE(MILLISECOND, MAX_TIME),
+        FIELD(VALUE_TIME, replica.lease_timeout), RANGE(SECOND, DAY),
         .initial = 10 * SECOND,
         .meaning = "other mounts drop one silent this long"},
     [OPTION_TIMEOUT] = {

@@ -163,6 +163,7 @@ void review_change(Replica *replica)
         conclude(replica, "the bricks did not take the last changes in time; try again");
     } else {
         // The writers get a turn before the next try.
+        log_warning("the change of members waits for the last changes to be committed");
         enter_step(replica, CHANGE_FILLING);
         changing->step_began += patience;
     }

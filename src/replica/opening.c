@@ -296,6 +296,11 @@ static void seal_or_open(Replica *replica)
     StreamId newest = MAX(replica->membership.after.stream, replica->terms.id);
     FOR_EACH_BRICK (brick, replica->in_service)
         newest = MAX(newest, member_of(replica, brick)->standing.stream);
+    if (newest >= MAX_STREAMS && !has_served(replica)) {
+        give_up(replica, "the volume has had the most streams that it can; make a new one from a "
+                         "brick with `mwfsctl import`");
+        return;
+    }
     BrickSet finished = able_to_take_part(replica, newest + 1);
     bool seals = !is_quorum(replica, finished) && newest > replica->membership.after.stream;
     keep_only(replica,

@@ -5,6 +5,7 @@
 
 // A brick drops answers that its queue cannot take, so further reads wait here.
 #define MAX_ASKED_BYTES (8 * MIB)
+#define MAX_ASKED_BY_ALL_MOUNTS (32 * MIB)
 #define LIST_ANSWER_BYTES (64 * KIB)
 
 struct Read {
@@ -33,13 +34,19 @@ void reading_clear(Replica *replica)
     g_hash_table_unref(replica->reading.by_tag);
 }
 
-static bool take_room(Reading *reading, Read *read)
+static bool has_room(const Replica *replica)
+{
+    uint64_t share = MAX_ASKED_BY_ALL_MOUNTS / MAX(replica->tenants.count, 1);
+    return replica->reading.asked_bytes < MIN(share, MAX_ASKED_BYTES);
+}
+
+static bool take_room(Replica *replica, Read *read)
 {
     const Query *query = &read->question.query;
     uint64_t bytes = query->type == QUERY_READ ? MAX(query->limit, 1) : LIST_ANSWER_BYTES;
-    if (read->bytes == 0 && reading->asked_bytes < MAX_ASKED_BYTES) {
+    if (read->bytes == 0 && has_room(replica)) {
         read->bytes = bytes;
-        reading->asked_bytes += bytes;
+        replica->reading.asked_bytes += bytes;
     }
     return read->bytes > 0;
 }
@@ -63,7 +70,7 @@ static bool ask_next_brick(Replica *replica, Read *read)
     }
     // While every able brick's link is down, the read waits for one to come back.
     if (replica->state == REPLICA_OPENING ||
-        (able ? !(able & replica->routed) || !take_room(&replica->reading, read)
+        (able ? !(able & replica->routed) || !take_room(replica, read)
               : !read->unable && may_get_bricks_back(replica))) {
         read->brick = 0;
         return true;
@@ -112,7 +119,7 @@ Read *replica_read(Replica *replica, BrickNumber only, const Query *query, ReadD
 
 void replica_cancel_read(Replica *replica, Read *read)
 {
-    if (replica->reading.asked_bytes >= MAX_ASKED_BYTES)
+    if (!has_room(replica))
         replica->reading.check_at = replica->clock->steady;
     replica->reading.asked_bytes -= read->bytes;
     g_queue_unlink(&replica->reading.reads, &read->link);

@@ -5,8 +5,6 @@
 
 #include "base/log.h"
 
-#define SHORTEST_LEASE SECOND
-#define LONGEST_LEASE ((Nanos)UINT32_MAX * MILLISECOND)
 #define RENEWAL_INTERVAL (500 * MILLISECOND)
 #define RENEWALS_A_LEASE 4
 // While it has lapsed, calls are waiting.
@@ -17,8 +15,7 @@
 
 Nanos lease_of(const Replica *replica)
 {
-    return CLAMP(replica->config.lease_timeout, SHORTEST_LEASE, LONGEST_LEASE) / MILLISECOND *
-           MILLISECOND;
+    return replica->config.lease_timeout / MILLISECOND * MILLISECOND;
 }
 
 const Tenants *replica_tenants(const Replica *replica)

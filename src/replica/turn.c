@@ -82,12 +82,21 @@ static bool could_use_turn(Replica *replica)
     return brick_set_size(usable) >= replica->plan.commits || replica_is_pausing(replica);
 }
 
+// A doubted brick renews no lease, and without one the mount has no block to want the turn for.
+static bool lease_awaits_vouching(Replica *replica)
+{
+    FOR_EACH_BRICK (brick, replica->numbers)
+        if (deserves_vouching(replica, brick))
+            return replica->clock->steady >= replica_lease_ends(replica);
+    return false;
+}
+
 void replica_want_turn(Replica *replica, bool wants)
 {
     TurnTaking *turn = &replica->turn;
     bool was_wanted = turn->is_wanted;
-    turn->is_wanted =
-        wants && replica->state == REPLICA_OPEN && !turn->is_held && could_use_turn(replica);
+    turn->is_wanted = replica->state == REPLICA_OPEN && !turn->is_held &&
+                      (wants || lease_awaits_vouching(replica)) && could_use_turn(replica);
     if (!turn->is_wanted || was_wanted)
         return;
     turn->wishes[own_place(replica)]++;

@@ -9,6 +9,8 @@ typedef uint64_t ObjectId;
 #define ROOT_ID ((ObjectId)1)
 // Any other id is its stream's number above a counter, so no two mounts ever choose the same one.
 #define ID_COUNTER_BITS 40
+// Ids must stay below 2^63. No mount joins past this stream, which leaves room for those that run.
+#define MAX_STREAMS 8000000
 
 // For a table of ids. g_int64_hash may keep only the low half, which is the same in every stream.
 static inline unsigned hash_id(const void *key)

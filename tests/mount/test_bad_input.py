@@ -149,6 +149,11 @@ def test_one_brick_under_two_names_is_no_majority(volume, scratch, refuses):
     refuses(FAILED)
 
 
+def test_a_bricks_socket_under_the_mount_point(volume, refuses):
+    """The daemon would hang when it next dialled that brick."""
+    refuses(FAILED, "inside", arguments=[f"unix:{volume.path}/socket", volume.path])
+
+
 @pytest.mark.parametrize("outer", ["mount point", "brick"])
 def test_a_brick_inside_the_mount_point_or_another_brick(volume, refuses, outer):
     path = (volume.path if outer == "mount point" else volume.bricks[0].path) / "inner"

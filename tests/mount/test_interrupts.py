@@ -4,6 +4,7 @@ import ctypes
 import errno
 import mmap
 import os
+import resource
 import signal
 
 import pytest
@@ -11,7 +12,7 @@ import pytest
 from harness import linux
 from harness.child import Child
 from harness.disk import frozen
-from harness.support import MIB, PAGE, assert_stays, fails_with, noise, wait_until
+from harness.support import MIB, PAGE, assert_stays, fails_with, noise, opened, wait_until
 from harness.volume import DirectoryBrick
 
 PROMPTLY = 10  # seconds; left alone, each call here would wait for a minute
@@ -132,6 +133,53 @@ def test_a_timer_fails_no_call_and_no_handled_signal_fails_an_fsync(volume, name
         assert_stays(lambda: writer.running() and syncer.running(), "both go on waiting", 1.5)
     writer.result()
     syncer.result()
+
+
+@pytest.mark.parametrize("signals", [[signal.SIGSYS], [signal.SIGALRM, signal.SIGTERM]],
+                         ids=["dumps-core", "after-another"])
+def test_any_fatal_signal_ends_a_wait(volume, signals):
+    def write_and_dump_no_core():
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        write(volume, os.O_WRONLY | os.O_APPEND)
+
+    with frozen(volume.bricks):
+        child = Child(write_and_dump_no_core)
+        volume.wait_for_waiting_calls()
+        for number in signals:
+            child.signal(number)
+        assert child.wait(PROMPTLY) == -signals[-1]
+
+
+def test_a_handled_signal_fails_no_close(new_volume, bricks_on_disks):
+    volume = new_volume("confirms=2,close-wait=on", bricks_on_disks()).mount()
+
+    def write_and_close():
+        fd = os.open(volume.path / "file", os.O_WRONLY | os.O_CREAT)
+        os.write(fd, b"data")
+        linux.call("close", fd)
+
+    with frozen(volume.bricks):
+        child = Child(write_and_close)
+        volume.wait_for_waiting_calls()
+        child.signal(signal.SIGINT)
+        assert_stays(child.running, "the close goes on waiting", 1.5)
+    child.result()
+
+
+def test_appends_beside_a_reader_and_a_fast_timer_as_before_linux_6_6(new_volume, monkeypatch):
+    """Their replies wait for a sweep of the reader's pages, and signals come meanwhile."""
+    monkeypatch.setenv("MWFS_NO_DIRECT_MMAP", "1")
+    path = new_volume("window=0").mount().path / "log"
+
+    def append_and_read():
+        signal.setitimer(signal.ITIMER_REAL, 0.001, 0.0002)
+        with opened(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND) as fd, open(path, "rb") as reader:
+            for number in range(300):
+                os.write(fd, b"%8d" % number)
+                assert os.pread(reader.fileno(), PAGE, 8 * number) == b"%8d" % number
+        signal.setitimer(signal.ITIMER_REAL, 0)
+
+    Child(append_and_read).result()
 
 
 def test_a_call_fails_after_the_timeout_and_its_data_is_kept(new_volume, bricks_on_disks):

@@ -43,7 +43,9 @@ def test_status_for_people_names_the_mount_and_its_bricks(volume):
 
 
 @pytest.mark.needs_root  # only in a namespace of our own are these all the mounts
-def test_status_with_no_mount_point_shows_every_mount(new_volume):
+def test_status_with_no_mount_point_shows_every_mount_and_fails_with_none(new_volume):
+    for flags in ([], ["--wait"], ["--json"]):
+        assert Programs().run("mwfsctl", "status", *flags, check=False).returncode == 1
     volumes = [new_volume().mount() for _ in range(2)]
     output = Programs().run("mwfsctl", "status").stdout
     assert all(str(volume.path) in output for volume in volumes)

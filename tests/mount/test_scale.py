@@ -72,6 +72,13 @@ def time_upkeep(volume):
     return {name: statistics.median(step() for _ in range(5)) for name, step in steps.items()}
 
 
+def forget_caches():
+    """Otherwise a small volume is read from memory and a large one from the disk."""
+    os.sync()
+    with open("/proc/sys/vm/drop_caches", "w") as control:
+        control.write("3")
+
+
 def peaks(volume):
     return (volume.daemon.peak_memory_bytes(),
             max(brick.daemon.peak_memory_bytes() for brick in volume.bricks))
@@ -82,7 +89,9 @@ def live_through(volume, count, per_directory, figure):
     times = {"make": seconds_for(make_files, volume, count, per_directory)}
     memory = [peaks(volume)]
     upkeep = time_upkeep(volume)
+    forget_caches()
     times["read"] = seconds_for(read_files, volume, count)
+    forget_caches()
     times["remove"] = seconds_for(remove_files, volume)
     mount_peak, brick_peak = map(max, zip(*memory, peaks(volume)))
     figure(f"{count:,} files: "
@@ -156,10 +165,7 @@ def test_a_file_of_20_gib(new_remote_volume, figure):
         writing = seconds_for(write_stamped, volume, size)
         mount_peak, brick_peak = peaks(volume)
         volume.remount()
-        os.sync()
-        for brick in volume.bricks:
-            with opened(brick.path / "large", os.O_RDONLY) as fd:
-                os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+        forget_caches()
         reading = seconds_for(read_stamped, volume, size)
         figure(f"{size // GIB} GiB: write {size / writing / 1e6:.0f} MB/s, "
                f"read {size / reading / 1e6:.0f} MB/s, "

@@ -9,7 +9,9 @@ import pytest
 
 from harness import linux
 from harness.sharing import Agent, Team, verify_all, wait_for_health
-from harness.support import KIB, assert_stays, fails_with, finish, noise, opened, wait_until
+from harness.support import (KIB, MIB, assert_stays, fails_with, finish, noise, opened,
+                             wait_until)
+from harness.volume import Programs
 
 CREATE = os.O_RDWR | os.O_CREAT
 LEASE_SECONDS = 3
@@ -145,6 +147,27 @@ def test_a_mount_that_is_cut_off_is_dropped_and_tells_what_it_lost(
     assert list(verify_all(mounts)) == ["file", "later"]
     log = capfd.readouterr().err
     assert any("lost" in line and "/file" in line for line in log.splitlines()), log
+
+
+def test_an_append_that_waits_while_a_lone_mount_is_dropped_goes_to_the_new_end(
+        hosts, new_brick, new_remote_volume):
+    """The file is sparse, so the append must first fetch its map."""
+    bricks, client = [new_brick(hosts.add_host()).start() for _ in range(3)], hosts.add_host()
+    first = new_remote_volume("lease-timeout=2s", bricks, Programs(prefix=client.command())).mount()
+    with opened(first.path / "log", CREATE) as fd:
+        os.pwrite(fd, b"first ", MIB)
+    first.remount()
+    with Agent() as appender:
+        fd = appender.call(os.open, first.path / "log", os.O_WRONLY | os.O_APPEND)
+        hosts.plug(client, False)
+        appender.begin(os.write, fd, b"third")
+        programs = Programs(prefix=hosts.add_host().command())
+        second = new_remote_volume(SOON_SEALED, bricks, programs).mount()
+        with opened(second.path / "log", os.O_WRONLY | os.O_APPEND | os.O_SYNC) as other:
+            os.write(other, b"second ")
+        hosts.plug(client, True)
+        appender.finish()
+    assert (second.path / "log").read_bytes()[MIB:] == b"first second third"
 
 
 def write_in_own_directory(root, number, step):

@@ -52,6 +52,13 @@ def test_a_brick_under_nohup_outlives_its_terminal(new_brick):
     assert_stays(brick.running, "the brick goes on")
 
 
+def test_a_brick_warns_of_a_kernel_whose_syncfs_hides_failures(new_brick, new_remote_volume):
+    old, new = new_brick(), new_brick()
+    old.programs = Programs(prefix=("setarch", "--uname-2.6"))
+    new_remote_volume("", [old.start(), new.start()]).mount()
+    assert ["Linux 5.8" in " ".join(brick.log_lines()) for brick in (old, new)] == [True, False]
+
+
 def test_the_exit_status_survives_an_ignored_sigchld(new_volume):
     volume = new_volume("confirms=4", programs=Programs(prefix=("env", "--ignore-signal=CHLD")))
     assert_refused(volume.mount_in_background(check=False), USAGE, "confirms")

@@ -16,8 +16,8 @@ test('seeds', mwfs_sim, args: ['--seeds', is_sanitized ? '50' : '300'], suite: '
 test('shared_seeds', mwfs_sim, args: ['--shared', '--seeds', is_sanitized ? '30' : '150'],
   suite: 'sim', timeout: 600)
 
-foreach name : ['absence', 'cache', 'commit', 'doubt', 'every_plan', 'healing', 'lease',
-  'multi_write', 'recovery', 'replay', 'routing', 'sharing', 'write_behind', 'yielding']
+foreach name : ['absence', 'bounds', 'cache', 'commit', 'doubt', 'every_plan', 'healing',
+  'lease', 'multi_write', 'recovery', 'replay', 'routing', 'sharing', 'write_behind', 'yielding']
   test(name,
     executable('test_' + name, 'test_' + name + '.c', '../check_main.c',
       include_directories: '..',

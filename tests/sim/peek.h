@@ -8,3 +8,5 @@ const Tenants *peek_tenants(const Fs *fs);
 StreamId peek_since(const Fs *fs);
 // As in SharingStatus, which is too large to fetch after every event.
 uint64_t peek_times_dropped(const Fs *fs);
+unsigned peek_suspects(const Fs *fs);
+unsigned peek_owed_errors(const Fs *fs);

@@ -247,18 +247,6 @@ static void go_through_weather(Story *story)
     finish_work(story);
 }
 
-static bool has_orphans(const Kernel *kernel)
-{
-    FOR_EACH_BRICK (brick, hosts_of(&kernel->mount->members)) {
-        const FakeStore *store = fake_disk_store(cluster_disk(kernel->mount->cluster, brick));
-        FOR_EACH_ITEM (item, store->index->volume->nodes) {
-            if (((const Node *)g_tree_node_value(item))->attributes.links == 0)
-                return true;
-        }
-    }
-    return false;
-}
-
 static void let_orphans_go(Sim *sim)
 {
     Kernel *kernel = sim->kernel;
@@ -267,7 +255,7 @@ static void let_orphans_go(Sim *sim)
         SIM_ACT(sim, kernel_forget(kernel, id, kernel_references(kernel, id)));
     }
     sim_call(sim, (Call){CALL_SYNC, .id = ROOT_ID});
-    for (Nanos waited = 0; has_orphans(kernel); waited += SECOND) {
+    for (Nanos waited = 0; sim_has_orphans(sim); waited += SECOND) {
         REQUIRE(waited < PATIENCE, "an orphan is never destroyed");
         sim_run_for(sim, SECOND);
     }

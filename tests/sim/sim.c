@@ -251,3 +251,15 @@ void sim_audit(Sim *sim)
 {
     audit_object(sim, ROOT_ID);
 }
+
+bool sim_has_orphans(const Sim *sim)
+{
+    FOR_EACH_BRICK (brick, hosts_of(&sim->kernel->mount->members)) {
+        const FakeStore *store = fake_disk_store(cluster_disk(sim->cluster, brick));
+        FOR_EACH_ITEM (item, store->index->volume->nodes) {
+            if (((const Node *)g_tree_node_value(item))->attributes.links == 0)
+                return true;
+        }
+    }
+    return false;
+}

@@ -50,3 +50,5 @@ void sim_check_stores(Sim *sim);
 void sim_list(Sim *sim, ObjectId id);
 // Reads the whole volume through the mount.
 void sim_audit(Sim *sim);
+// On any brick that is a member, as `kernel` knows them.
+bool sim_has_orphans(const Sim *sim);

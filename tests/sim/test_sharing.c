@@ -196,6 +196,24 @@ START_TEST(a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost)
 }
 END_TEST
 
+START_TEST(a_pair_serves_again_after_a_doubted_brick_died_with_the_turns_holder)
+{
+    ClusterConfig config = scene_config();
+    config.replica.bricks = config.replica.sequences = 2;
+    config.replica.confirms = config.replica.min_confirms = 1;
+    config.may_damage = true;
+    scene_begin_shared(config, 2);
+    scene_settled_file("a");
+    SIM_ACT(sim, cluster_crash_brick(sim->cluster, 2, false));
+    sim_kill_mount(sim);
+    fake_disk_damage_journal(cluster_disk(sim->cluster, 2));
+    use_mount(0);
+    sim_run_for(sim, 2 * config.replica.lease_timeout);
+    SIM_ACT(sim, cluster_start_brick(sim->cluster, 2));
+    ck_assert_int_eq(sim_call(sim, (Call){CALL_LOOKUP, .id = ROOT_ID, .name = "a"})->error, 0);
+}
+END_TEST
+
 static Kernel *join(Nanos brick_timeout, Nanos lease_timeout)
 {
     const ClusterConfig *common = &sim->cluster->config;
@@ -355,6 +373,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_write_waits_for_a_mount_that_is_between_streams_with_no_brick);
     tcase_add_test(tests, a_dropped_mount_loses_its_lock_and_fails_that_file);
     tcase_add_test(tests, a_doubted_brick_that_commits_need_returns_though_the_turn_is_lost);
+    tcase_add_test(tests, a_pair_serves_again_after_a_doubted_brick_died_with_the_turns_holder);
     tcase_add_test(tests, a_mount_that_waits_for_a_lost_turn_is_not_blamed_for_its_lease);
     tcase_add_loop_test(tests, a_brick_whose_greeting_is_old_still_takes_part_in_the_seal, 0,
                         G_N_ELEMENTS(old_healths));

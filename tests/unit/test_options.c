@@ -154,6 +154,7 @@ static const struct {
     {"confirms=0", "*from 1 to 16"},
     {"redundancy=0", "*from 1 to 9"},
     {"commit-interval=0", "*from 1ms to*"},
+    {"lease-timeout=999ms", "*from 1s to 1d"},
     {"block-size=4095", "*from 4K to 4M"},
     {"multi-write-size=4097K", "multi-write-size=4097K*from 4K to 4M"},
     {"ro=0", "ro=0: this option takes no value; write just ro"},

@@ -1,4 +1,5 @@
 #include "brick/disk/files.h"
+#include "brick/disk/store_state.h"
 #include "unit/disk/bench.h"
 
 #include <errno.h>
@@ -500,6 +501,19 @@ START_TEST(what_does_not_exist_has_an_empty_answer)
 }
 END_TEST
 
+START_TEST(too_many_names_in_doubt_give_way_to_a_walk_of_the_whole_tree)
+{
+    g_autoptr(Bench) bench = start();
+    make_file(bench, do_make(bench, bench->root, "d", S_IFDIR | 0755), "f", 10);
+    bench_checkpoint(bench);
+    remove_path(BRICK "/d/f");
+    for (ObjectId unknown = 1000; unknown < 200000; unknown++)
+        tree_doubt(bench->store->parts.tree, unknown, "name");
+    tree_mend(bench->store->parts.tree);
+    bench_check(bench);
+}
+END_TEST
+
 START_TEST(cycle_in_a_damaged_index_is_an_error)
 {
     g_autoptr(Bench) bench = start_with_samples();
@@ -532,6 +546,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, tree_may_be_deeper_than_any_path_or_the_descriptor_limit);
     tcase_add_test(tests, replay_undoes_a_change_that_only_the_tree_has_had);
     tcase_add_test(tests, mending_leaves_alone_what_the_journal_did_not_touch);
+    tcase_add_test(tests, too_many_names_in_doubt_give_way_to_a_walk_of_the_whole_tree);
     tcase_add_test(tests, symlink_in_a_directorys_place_is_replaced_and_not_followed);
     tcase_add_test(tests, tree_failures_are_logged_once_and_are_not_fatal);
     tcase_add_loop_test(tests, filesystems_lost_found_is_left_alone, 0, 2);

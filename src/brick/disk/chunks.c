@@ -1,5 +1,6 @@
 #include "brick/disk/chunks.h"
 
+#define STRETCH G_STRINGIFY(STRETCH_CHUNKS)
 #define CHUNKS_TO_REMOVE "WHERE id = ? AND number >= ? AND number < ? AND (stream, block) < (?, ?)"
 
 static bool count_wanted(Database *index, const char *sql, const Value *values, uint64_t *bytes,
@@ -93,6 +94,18 @@ bool chunks_first_run(Chunks *chunks, ObjectId id, PageChoice *choose, Range wit
     return rows_check(&rows, error);
 }
 
+static bool stamp_stretch(Chunks *chunks, const Chunk *chunk, GError **error)
+{
+    return chunk->number < STRETCH_CHUNKS ||
+           database_run(chunks->index,
+                        "INSERT INTO stretches VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE "
+                        "SET stream = ?3, block = ?4 WHERE (stream, block) < (?3, ?4)",
+                        VALUES(number_value(chunk->id),
+                               number_value(chunk->number / STRETCH_CHUNKS),
+                               POSITION_VALUES(chunk->changed)),
+                        error);
+}
+
 bool chunks_put(Chunks *chunks, Chunk *chunk, GError **error)
 {
     PackedSums sums;
@@ -101,11 +114,22 @@ bool chunks_put(Chunks *chunks, Chunk *chunk, GError **error)
                              number_value(chunk->pages), number_value(chunk->wanted),
                              POSITION_VALUES(chunk->changed),
                              bytes_value(chunk_pack_sums(chunk, &sums))),
-                      error))
+                      error) ||
+        !stamp_stretch(chunks, chunk, error))
         return false;
     chunks->wanted_bytes += page_set_bytes(chunk->wanted) - page_set_bytes(chunk->wanted_in_row);
     chunk->wanted_in_row = chunk->wanted;
     return true;
+}
+
+// Those that CHUNKS_TO_REMOVE covers wholly.
+static bool remove_stretches(Chunks *chunks, const Value *values, GError **error)
+{
+    return database_run(chunks->index,
+                        "DELETE FROM stretches WHERE id = ?1 AND stretch >= (?2 + " STRETCH
+                        " - 1) / " STRETCH " AND stretch < ?3 / " STRETCH
+                        " AND (stream, block) < (?4, ?5)",
+                        values, error);
 }
 
 bool chunks_remove(Chunks *chunks, ObjectId id, uint64_t first, uint64_t beyond, Position before,
@@ -114,7 +138,8 @@ bool chunks_remove(Chunks *chunks, ObjectId id, uint64_t first, uint64_t beyond,
     const Value *values = VALUES(number_value(id), number_value(first), number_value(beyond),
                                  POSITION_VALUES(before));
     uint64_t wanted_bytes = 0;
-    if ((chunks->wanted_bytes > 0 &&
+    if (!remove_stretches(chunks, values, error) ||
+        (chunks->wanted_bytes > 0 &&
          !count_wanted(chunks->index, "SELECT wanted FROM chunks " CHUNKS_TO_REMOVE, values,
                        &wanted_bytes, error)) ||
         !database_run(chunks->index, "DELETE FROM chunks " CHUNKS_TO_REMOVE, values, error))

@@ -8,6 +8,9 @@
 
 #define SELECT_CHUNK "SELECT id, number, pages, wanted, stream, block, sums FROM chunks "
 
+// Each stretch of a file but its first has a row with the latest stamp of its chunks.
+#define STRETCH_CHUNKS 64
+
 typedef struct Chunks {
     Database *index; // borrowed
     uint64_t wanted_bytes;

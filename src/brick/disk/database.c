@@ -13,7 +13,9 @@
     "PRAGMA trusted_schema = OFF;"
 #define PAGE_SETTING "PRAGMA page_size = " G_STRINGIFY(CHECKED_PAGE_BYTES) ";"
 
+// An automatic checkpoint would hide a write or sync that fails.
 static const char settings[] = READING_SETTINGS PAGE_SETTING "PRAGMA journal_mode = WAL;"
+                                                             "PRAGMA wal_autocheckpoint = 0;"
                                                              "PRAGMA synchronous = FULL;"
                                                              "PRAGMA cache_size = -4096;" // KiB
                                                              "PRAGMA journal_size_limit = 4194304;"

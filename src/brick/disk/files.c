@@ -200,8 +200,15 @@ bool replace_with_copy(Descriptor parent, const char *name)
     struct stat status;
     g_auto(Descriptor) original = open_file(parent, name, O_RDONLY, 0);
     g_auto(Descriptor) copy = original < 0 ? -1 : open_draft(parent);
-    return copy >= 0 && fstat(original, &status) == 0 && copy_around_holes(original, copy) &&
-           truncate_to(copy, (uint64_t)status.st_size) && publish_draft(parent, copy, name);
+    if (copy < 0)
+        return false;
+    if (fstat(original, &status) == 0 && copy_around_holes(original, copy) &&
+        truncate_to(copy, (uint64_t)status.st_size) && publish_draft(parent, copy, name))
+        return true;
+    int cause = errno;
+    unlinkat(parent, DRAFT_NAME, 0);
+    errno = cause;
+    return false;
 }
 
 bool publish_file(Descriptor parent, const char *name, Bytes contents)

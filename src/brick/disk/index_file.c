@@ -38,6 +38,8 @@ static const char schema[] =
     "  wanted INTEGER NOT NULL, " STAMP ", sums BLOB NOT NULL,"
     "  PRIMARY KEY (id, number)) WITHOUT ROWID;"
     "CREATE INDEX wants ON chunks (id, number, wanted) WHERE wanted != 0;"
+    "CREATE TABLE stretches (id INTEGER, stretch INTEGER, " STAMP ","
+    "  PRIMARY KEY (id, stretch)) WITHOUT ROWID;"
 
     "CREATE TABLE targets (id INTEGER PRIMARY KEY, target BLOB NOT NULL);"
     "CREATE TABLE xattrs (id INTEGER NOT NULL, name BLOB NOT NULL, value BLOB NOT NULL,"

@@ -102,7 +102,7 @@ static Rows select_within(const Lister *lister, const char *sql)
     const ChangeCursor *cursor = &lister->cursor;
     return database_select(lister->index, sql,
                            VALUES(number_value(cursor->id), number_value(cursor->within),
-                                  POSITION_VALUES(cursor->since)));
+                                  POSITION_VALUES(cursor->since), number_value(STRETCH_CHUNKS)));
 }
 
 void list_entry(const Link *link, GByteArray *page)
@@ -126,19 +126,36 @@ static bool list_entries(Lister *lister, GError **error)
     return rows_check(&rows, error);
 }
 
-static bool list_chunks(Lister *lister, GError **error)
+static bool list_selected_chunks(Lister *lister, const char *sql, GError **error)
 {
-    g_auto(Rows) rows =
-        select_within(lister, SELECT_CHUNK "WHERE id = ? AND number >= ? "
-                                           "AND (stream, block) > (?, ?) ORDER BY number");
+    g_auto(Rows) rows = select_within(lister, sql);
     for (Chunk chunk; rows_next_chunk(&rows, &chunk);) {
         lister->cursor.within = chunk.number;
         if (is_full(lister))
             return true;
         change_append(lister->page, (Change){CHANGE_CHUNK, chunk.id, .chunk = chunk});
+        lister->cursor.within++;
     }
-    move_to_object(&lister->cursor, lister->cursor.id + 1);
     return rows_check(&rows, error);
+}
+
+static bool list_chunks(Lister *lister, GError **error)
+{
+    static const char in_first_stretch[] =
+        SELECT_CHUNK "WHERE id = ?1 AND number >= ?2 AND (stream, block) > (?3, ?4) AND number < "
+                     "?5 ORDER BY number";
+    static const char in_later_stretches[] =
+        "SELECT c.id, number, pages, wanted, c.stream, c.block, sums "
+        "FROM stretches s CROSS JOIN chunks c "
+        "WHERE s.id = ?1 AND stretch >= ?2 / ?5 AND (s.stream, s.block) > (?3, ?4) AND c.id = ?1 "
+        "AND number BETWEEN max(?2, stretch * ?5) AND stretch * ?5 + (?5 - 1) "
+        "AND (c.stream, c.block) > (?3, ?4) ORDER BY stretch, number";
+    if (!list_selected_chunks(lister, in_first_stretch, error) ||
+        (!is_full(lister) && !list_selected_chunks(lister, in_later_stretches, error)))
+        return false;
+    if (!is_full(lister))
+        move_to_object(&lister->cursor, lister->cursor.id + 1);
+    return true;
 }
 
 // Of the object at the cursor, which has `mode`, or 0 if it is gone.

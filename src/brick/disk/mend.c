@@ -9,8 +9,14 @@
 #include <errno.h>
 #include <fcntl.h>
 
+// Past this, the whole tree is compared instead.
+#define MAX_DOUBT_BYTES (32 * MIB)
+#define DIRECTORY_OVERHEAD_BYTES 320
+#define NAME_OVERHEAD_BYTES 48
+
 struct Doubts {
     GHashTable *names_by_directory; // ObjectId to a set of names
+    uint64_t bytes;
     bool everything;
 };
 
@@ -34,23 +40,49 @@ void doubts_free(Doubts *doubts)
     g_free(doubts);
 }
 
-void doubts_add(Doubts *doubts, ObjectId directory, const char *name)
+// A lost+found goes only if it is in doubt by name, since it may be the filesystem's.
+static bool is_spared(ObjectId directory, const char *name)
 {
-    if (doubts->everything && directory != ROOT_ID)
-        return;
+    return directory == ROOT_ID &&
+           (g_str_equal(name, PRIVATE_NAME) || g_str_equal(name, LOST_FOUND_NAME));
+}
+
+static void note_doubt(Doubts *doubts, ObjectId directory, const char *name)
+{
     GHashTable *names = g_hash_table_lookup(doubts->names_by_directory, &directory);
     if (!names) {
         names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         g_hash_table_insert(doubts->names_by_directory, g_memdup2(&directory, sizeof directory),
                             names);
+        doubts->bytes += DIRECTORY_OVERHEAD_BYTES;
     }
-    if (name)
-        g_hash_table_add(names, g_strdup(name));
+    if (name && g_hash_table_add(names, g_strdup(name)))
+        doubts->bytes += strlen(name) + NAME_OVERHEAD_BYTES;
+}
+
+static void forget_doubts(Doubts *doubts)
+{
+    g_hash_table_remove_all(doubts->names_by_directory);
+    doubts->bytes = 0;
+    doubts->everything = false;
+}
+
+void doubts_add(Doubts *doubts, ObjectId directory, const char *name)
+{
+    if (!doubts->everything || (name && is_spared(directory, name)))
+        note_doubt(doubts, directory, name);
+    if (doubts->bytes > MAX_DOUBT_BYTES)
+        doubts_add_everything(doubts);
 }
 
 void doubts_add_everything(Doubts *doubts)
 {
+    GHashTable *in_root = g_hash_table_lookup(doubts->names_by_directory, &(ObjectId){ROOT_ID});
+    bool has_lost_found = in_root && g_hash_table_contains(in_root, LOST_FOUND_NAME);
+    forget_doubts(doubts);
     doubts->everything = true;
+    if (has_lost_found)
+        note_doubt(doubts, ROOT_ID, LOST_FOUND_NAME);
 }
 
 // The tree is only a copy, so a failure to read the index is reported like any other here.
@@ -98,13 +130,6 @@ static bool mend_look(Mender *mender, ObjectId directory)
     if (!index_get_object(mender->places->index, directory, &attributes, NULL, NULL))
         return index_failed();
     return !attributes.id || places_change_look(mender->places, &attributes, &(Look){0});
-}
-
-// A lost+found goes only if it is in doubt by name, since it may be the filesystem's.
-static bool is_spared(ObjectId directory, const char *name)
-{
-    return directory == ROOT_ID &&
-           (g_str_equal(name, PRIVATE_NAME) || g_str_equal(name, LOST_FOUND_NAME));
 }
 
 static bool remove_strays(Mender *mender, ObjectId directory)
@@ -202,6 +227,5 @@ void mend(Places *places, Doubts *doubts)
         g_array_append_vals(unknown, &(ObjectId){ROOT_ID}, 1);
         mend_unknown(&mender);
     }
-    doubts->everything = false;
-    g_hash_table_remove_all(doubts->names_by_directory);
+    forget_doubts(doubts);
 }

@@ -110,6 +110,15 @@ static bool learn_created_look(Objects *objects, Descriptor file, mode_t mode)
     return true;
 }
 
+// Only with the claims held, or the journal might open the old file once its program has ended.
+static bool open_even_if_run(Objects *objects, ObjectId id, const Address *address, int flags)
+{
+    Descriptor file = open_file(address->shelf, address->name, O_RDWR | flags, 0);
+    if (file < 0 && errno == ETXTBSY && replace_with_copy(address->shelf, address->name))
+        file = open_file(address->shelf, address->name, O_RDWR | flags, 0);
+    return descriptor_cache_add(&objects->files, id, file) >= 0;
+}
+
 bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
 {
     Address address = address_of(objects, id, true);
@@ -121,10 +130,7 @@ bool objects_make_file(Objects *objects, ObjectId id, mode_t mode, Look *shown)
         *shown = (Look){0};
         HOLD_CLAIMS(objects->claims);
         int emptying = claims_is_live(objects->claims, id) ? 0 : O_TRUNC;
-        file = open_file(address.shelf, address.name, O_RDWR | emptying, 0);
-        if (file < 0 && errno == ETXTBSY && replace_with_copy(address.shelf, address.name))
-            file = open_file(address.shelf, address.name, O_RDWR | emptying, 0);
-        return descriptor_cache_add(&objects->files, id, file) >= 0;
+        return open_even_if_run(objects, id, &address, emptying);
     }
     if (descriptor_cache_add(&objects->files, id, file) < 0 ||
         !learn_created_look(objects, file, mode))
@@ -191,7 +197,7 @@ bool objects_replace_with_copy(Objects *objects, ObjectId id)
 {
     HOLD_CLAIMS(objects->claims);
     Address address = address_of(objects, id, false);
-    return address.shelf >= 0 && replace_with_copy(address.shelf, address.name);
+    return address.shelf >= 0 && open_even_if_run(objects, id, &address, 0);
 }
 
 bool objects_set_length(Objects *objects, ObjectId id, Descriptor file, uint64_t length)

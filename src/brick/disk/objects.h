@@ -25,7 +25,8 @@ bool objects_remove_unclaimed(Objects *objects, ObjectId id);
 
 // A regular file, open to read and write; or -1. Borrowed until another is asked for.
 Descriptor objects_file(Objects *objects, ObjectId id);
-// For a file that cannot be opened so, because someone is running it from the plain tree.
+// For a file that cannot be opened so, because someone is running it from the plain tree. If the
+// program has ended meanwhile, the file stays.
 bool objects_replace_with_copy(Objects *objects, ObjectId id);
 // These two take what objects_file gave. The second clears `range` as far as the page in which the
 // file ends, at `length`.

@@ -31,7 +31,8 @@ static int refuse(int cause)
 int fsync(int fd)
 {
     struct stat status;
-    if (fake_disk.fails_syncs || fstat(fd, &status) != 0)
+    if (fake_disk.fails_syncs || (fake_disk.sync_to_fail && --fake_disk.sync_to_fail == 0) ||
+        fstat(fd, &status) != 0)
         return refuse(EIO);
     if (!synced_sizes)
         synced_sizes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);

@@ -23,7 +23,8 @@
 
 // The test programs replace these system calls. No sync reaches the real disk.
 typedef struct FakeDisk {
-    bool fails_syncs; // fsync and fdatasync
+    bool fails_syncs;      // fsync and fdatasync
+    unsigned sync_to_fail; // counts down, and that one alone fails
     bool fails_syncfs;
     bool lacks_fallocate;
     bool lacks_exchange;
