@@ -29,6 +29,9 @@ typedef struct Postponed {
     Message *message;
 } Postponed;
 
+// Past this the oldest goes. Its mount asks again, if it is still there.
+#define MAX_PROMISES 256
+
 typedef struct Syncing {
     bool running;
     bool wanted;         // for the ledger's sake, whatever blocks there are

@@ -38,6 +38,8 @@ void promise(Brick *brick, PeerId to, Message message)
             return;
         }
     }
+    if (brick->syncing.promises.length == MAX_PROMISES)
+        postponed_free(g_queue_pop_head(&brick->syncing.promises));
     g_queue_push_tail(&brick->syncing.promises, postponed_new(to, &message));
 }
 

@@ -42,7 +42,9 @@ static void print_plan(const Import *import)
                  count_of(census->names, "name").text, format_rough_size(census->bytes).text);
     if (census->is_gluster)
         add_line(out,
-                 "It is a GlusterFS brick, and GlusterFS's own folders and xattrs are left out.");
+                 "It is a GlusterFS brick, and GlusterFS's own folders and xattrs are left out. "
+                 "It cannot tell whether it is behind; `gluster volume heal VOLUME info` must list "
+                 "nothing.");
     if (import->resumes)
         add_line(out, "An earlier import was cut short, and this one goes on from there.");
     fputs(out->str, stdout);

@@ -100,13 +100,14 @@ int command_status(Arguments *arguments)
             log_error("%s", error->message);
             return EXIT_FAILURE;
         }
-        bool healthy = count_with(statuses, "healthy", JSON_TRUE) == json_array_size(statuses);
+        size_t mounts = json_array_size(statuses);
+        bool healthy = mounts > 0 && count_with(statuses, "healthy", JSON_TRUE) == mounts;
         bool unreachable = count_with(statuses, "error", JSON_STRING) > 0;
-        bool is_last = arguments->wait ? healthy || unreachable : !arguments->watch;
+        bool is_last = arguments->wait ? healthy || unreachable || mounts == 0 : !arguments->watch;
         if ((is_last || arguments->watch) && !print_statuses(statuses, arguments))
             return EXIT_FAILURE;
         if (is_last)
-            return healthy && json_array_size(statuses) > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+            return healthy ? EXIT_SUCCESS : EXIT_FAILURE;
         g_usleep((arguments->watch ? WATCH_INTERVAL : WAIT_INTERVAL) / MICROSECOND);
     }
 }

@@ -44,6 +44,8 @@ static bool read_signals(const Request *request, Signals *signals)
     // The kernel turns most into a SIGKILL, but not one that dumps core or comes after another.
     signals->fatal = signals->pending & ~MILD_SIGNALS & ~signals_in(status, "\nSigCgt:") &
                      ~signals_in(status, "\nSigIgn:");
+    if (!strstr(status, "\nTracerPid:\t0\n")) // a debugger may swallow any other
+        signals->fatal &= SIGNAL_BIT(SIGKILL);
     return true;
 }
 

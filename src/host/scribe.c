@@ -7,7 +7,8 @@
 struct Scribe {
     const BrickDisk *disk;
     Worker *worker;
-    GBytes *book; // the last one asked for
+    GBytes *book;    // the last one asked for
+    bool book_waits; // until the worker is idle, so that none pile up on a hung disk
     IdentityWritten *written;
     void *context;
 };
@@ -34,10 +35,19 @@ static void write_paper(void *context, void *item)
         log_warning("brick %s: %s", disk->path, error->message);
 }
 
+static void hand_over_book(Scribe *scribe)
+{
+    if (scribe->book_waits)
+        worker_submit(scribe->worker,
+                      g_memdup2(&(Paper){.book = g_bytes_ref(scribe->book)}, sizeof(Paper)));
+    scribe->book_waits = false;
+}
+
 static void on_written(void *context, void *item)
 {
-    const Scribe *scribe = context;
+    Scribe *scribe = context;
     Paper *paper = item;
+    hand_over_book(scribe);
     if (!paper->book)
         scribe->written(scribe->context, &paper->identity);
     paper_free(paper);
@@ -47,7 +57,8 @@ Scribe *scribe_new(struct ev_loop *loop, const BrickDisk *disk, const AddressBoo
                    IdentityWritten *written, void *context)
 {
     Scribe *scribe = g_new(Scribe, 1);
-    *scribe = (Scribe){disk, NULL, address_book_encode(book), written, context};
+    *scribe =
+        (Scribe){disk, .book = address_book_encode(book), .written = written, .context = context};
     scribe->worker = worker_new(loop, &(WorkerConfig){.name = "scribe",
                                                       .run = write_paper,
                                                       .done = on_written,
@@ -59,11 +70,13 @@ Scribe *scribe_new(struct ev_loop *loop, const BrickDisk *disk, const AddressBoo
 
 void scribe_stop(Scribe *scribe)
 {
+    hand_over_book(scribe);
     worker_stop(scribe->worker);
 }
 
 void scribe_free(Scribe *scribe)
 {
+    hand_over_book(scribe);
     worker_free(scribe->worker);
     g_bytes_unref(scribe->book);
     g_free(scribe);
@@ -81,7 +94,8 @@ void scribe_write_addresses(Scribe *scribe, const AddressBook *book)
     if (g_bytes_equal(encoded, scribe->book))
         return;
     g_bytes_unref(scribe->book);
-    scribe->book = g_bytes_ref(encoded);
-    Paper paper = {.book = g_steal_pointer(&encoded)};
-    worker_submit(scribe->worker, g_memdup2(&paper, sizeof paper));
+    scribe->book = g_steal_pointer(&encoded);
+    scribe->book_waits = true;
+    if (worker_is_idle(scribe->worker))
+        hand_over_book(scribe);
 }

@@ -2,7 +2,11 @@
 
 #include "net/worker.h"
 
+#include <errno.h>
 #include <stdatomic.h>
+
+// Of the whole process. A thread lasts until the resolver answers, even if nobody waits for it.
+static atomic_uint threads;
 
 // The loop and the thread each hold a reference.
 struct Lookup {
@@ -33,6 +37,7 @@ static void *resolve(void *argument)
     Endpoints endpoints;
     GError *error = NULL;
     endpoints_resolve(&lookup->address, &endpoints, &error);
+    atomic_fetch_sub(&threads, 1);
 
     pthread_mutex_lock(&lookup->lock);
     lookup->endpoints = endpoints;
@@ -59,11 +64,19 @@ Lookup *lookup_new(struct ev_loop *loop, const Address *address, LookedUp *done,
 {
     Lookup *lookup = g_new(Lookup, 1);
     *lookup = (Lookup){.address = *address, .done = done, .context = context, .loop = loop};
-    atomic_init(&lookup->references, 2);
+    atomic_init(&lookup->references, 1);
     pthread_mutex_init(&lookup->lock, NULL);
     ev_async_init(&lookup->finished, on_finished);
     lookup->finished.data = lookup;
     ev_async_start(loop, &lookup->finished);
+    if (atomic_load(&threads) >= MAX_LOOKUPS) {
+        fail(&lookup->error, EAGAIN, "cannot resolve the name %s: the resolver does not answer",
+             address->host);
+        ev_async_send(loop, &lookup->finished);
+        return lookup;
+    }
+    atomic_fetch_add(&threads, 1);
+    atomic_fetch_add(&lookup->references, 1);
     pthread_detach(thread_start("lookup", resolve, lookup));
     return lookup;
 }

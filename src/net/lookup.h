@@ -5,6 +5,9 @@
 
 #include <ev.h>
 
+// While so many are unanswered, a new one fails.
+#define MAX_LOOKUPS 512
+
 typedef struct Lookup Lookup;
 // On the loop's thread. It may free the lookup.
 typedef void LookedUp(void *context, const Endpoints *endpoints, const GError *error);

@@ -297,8 +297,8 @@ static void seal_or_open(Replica *replica)
     FOR_EACH_BRICK (brick, replica->in_service)
         newest = MAX(newest, member_of(replica, brick)->standing.stream);
     if (newest >= MAX_STREAMS && !has_served(replica)) {
-        give_up(replica, "the volume has had the most streams that it can; make a new one from a "
-                         "brick with `mwfsctl import`");
+        give_up(replica, "the volume has had the most streams that it can; copy its files from a "
+                         "brick into a new one");
         return;
     }
     BrickSet finished = able_to_take_part(replica, newest + 1);

@@ -58,8 +58,8 @@ static bool note_objects(Walk *walk, StreamId *last_stream, GError **error)
     for (unsigned i = 0; i < ids->len; i++) {
         ObjectId id = g_array_index(ids, ObjectId, i);
         struct stat status;
-        // No volume has used half of its ids.
-        if (id <= ROOT_ID || id > MAX_INDEX_KEY / 2 ||
+        // The salvage needs the next stream's ids for itself.
+        if (id <= ROOT_ID || id >= MAX_INDEX_KEY >> ID_COUNTER_BITS << ID_COUNTER_BITS ||
             !objects_stat(walk->places.objects, id, &status) || S_ISDIR(status.st_mode))
             continue;
         add_inode(walk, &status, id);
@@ -227,8 +227,11 @@ static bool list_pending(Walk *walk, GError **error)
 static bool shelter_nameless_files(Walk *walk, GError **error)
 {
     Salvage *salvage = walk->salvage;
-    snprintf(salvage->shelter, sizeof salvage->shelter, "recovered-%" PRIu64,
-             salvage->position.stream);
+    // A salvage that was cut short may have left one.
+    uint64_t number = salvage->position.stream;
+    do
+        snprintf(salvage->shelter, sizeof salvage->shelter, "recovered-%" PRIu64, number++);
+    while (has_name(walk->places.root, salvage->shelter));
     g_auto(Descriptor) shelter = -1;
     GHashTableIter each;
     g_hash_table_iter_init(&each, walk->inodes);

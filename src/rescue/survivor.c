@@ -54,6 +54,9 @@ static bool read_index(Survivor *survivor, GError **error)
 
 static bool read_parts(Survivor *survivor, GError **error)
 {
+    // A salvage would drop the xattrs that an import keeps.
+    if (has_name(survivor->private_directory, IMPORTING_NAME))
+        return fail(error, EUCLEAN, HALF_IMPORTED);
     survivor->was_interrupted = has_name(survivor->private_directory, RECOVERING_NAME);
     if (!read_index(survivor, error))
         return false;

@@ -167,6 +167,15 @@ def test_what_holds_or_lies_in_a_brick_or_a_mount_is_refused(new_volume, local, 
         assert not (path / ".mwfs").exists()
 
 
+def test_a_half_imported_directory_is_sent_back_to_import(local):
+    (local / ".mwfs").mkdir()
+    (local / ".mwfs/importing").touch()
+    (local / "file").write_text("data")
+    for command in (["inspect"], ["recover", "--force"]):
+        assert_refused(mwfsctl(*command, local), 1, "mwfsctl import")
+    assert mwfsctl("import", local).returncode == 0
+
+
 def test_a_seed_is_known_for_one_and_can_be_undone(local):
     (local / "file").write_text("data")
     assert "overwritten" in mwfsctl("seed", local).stdout

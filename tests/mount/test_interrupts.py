@@ -15,6 +15,7 @@ from harness.disk import frozen
 from harness.support import MIB, PAGE, assert_stays, fails_with, noise, opened, wait_until
 from harness.volume import DirectoryBrick
 
+PTRACE_TRACEME = 0
 PROMPTLY = 10  # seconds; left alone, each call here would wait for a minute
 
 
@@ -148,6 +149,20 @@ def test_any_fatal_signal_ends_a_wait(volume, signals):
         for number in signals:
             child.signal(number)
         assert child.wait(PROMPTLY) == -signals[-1]
+
+
+def test_a_signal_that_a_debugger_may_swallow_ends_no_append(volume):
+    def append_under_a_debugger():
+        linux.call("ptrace", PTRACE_TRACEME, 0, 0, 0)
+        write(volume, os.O_WRONLY | os.O_APPEND)
+
+    with frozen(volume.bricks):
+        child = Child(append_under_a_debugger)
+        volume.wait_for_waiting_calls()
+        child.signal(signal.SIGTERM)
+        assert_stays(lambda: volume.status()["waiting_calls"] == 1, "the append waits", 0.3)
+        child.signal(signal.SIGKILL)
+        assert child.wait(PROMPTLY) == -signal.SIGKILL
 
 
 def test_a_handled_signal_fails_no_close(new_volume, bricks_on_disks):

@@ -134,6 +134,19 @@ def test_lost_index_is_salvaged_from_the_plain_tree(volume, harm):
     assert_serves(volume, expected, tree.COPIED + ("link_count", "blocks"))
 
 
+def test_a_salvage_goes_on_past_the_shelter_of_one_that_was_cut_short(volume):
+    (volume.path / "unnamed").write_text("still here")
+    volume.unmount()
+    brick = volume.bricks[0]
+    damage.remove_index(brick)
+    (brick.path / "unnamed").unlink()
+    for stream in range(10):
+        (brick.path / f"recovered-{stream}").mkdir()
+    recover(volume, brick)
+    sheltered, = volume.mount().path.glob("recovered-*/*")
+    assert sheltered.read_text() == "still here"
+
+
 @pytest.mark.needs_root
 def test_salvage_keeps_what_only_the_old_index_knows(volume):
     os.mknod(volume.path / "device", stat.S_IFCHR | 0o600, os.makedev(1, 3))

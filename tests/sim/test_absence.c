@@ -1,4 +1,5 @@
 // Remote bricks that leave a running mount, and how they come back.
+#include "brick/state.h"
 #include "check_main.h"
 #include "load.h"
 
@@ -260,9 +261,21 @@ START_TEST(a_live_brick_is_not_replaced_while_only_one_other_has_the_last_blocks
 }
 END_TEST
 
+START_TEST(replies_to_mounts_that_came_and_went_do_not_pile_up_on_a_hung_journal)
+{
+    scene_begin(scene_config());
+    Brick *brick = sim->cluster->hosts[0].brick;
+    for (unsigned i = 0; i < 2 * MAX_PROMISES; i++)
+        promise(brick, FIRST_MOUNT_PEER + i, (Message){.type = MESSAGE_FINISHED});
+    ck_assert_uint_eq(brick->syncing.promises.length, MAX_PROMISES);
+    drop_promises(brick);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, NULL, scene_end);
+    tcase_add_test(tests, replies_to_mounts_that_came_and_went_do_not_pile_up_on_a_hung_journal);
     tcase_add_test(tests, a_brick_leaves_the_routes_at_once_and_service_after_the_timeout);
     tcase_add_test(tests, a_nearly_full_buffer_does_not_wait_for_the_timeout);
     tcase_add_test(tests, a_brick_that_is_needed_stays_in_service);

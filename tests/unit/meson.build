@@ -9,6 +9,7 @@ unit_tests = {
   'early': disk_bench,
   'journal': disk_scratch,
   'large_index': disk_scratch,
+  'scribe': [disk_scratch, host],
   'store': disk_bench,
   'store_heal': disk_bench,
   'store_random': disk_bench,

@@ -1,5 +1,6 @@
 // Dialing a name, with a mock resolver.
 #include "link/rig.h"
+#include "net/lookup.h"
 
 #include <netdb.h>
 #include <semaphore.h>
@@ -121,6 +122,31 @@ START_TEST(a_resolver_that_hangs_is_reported_and_never_waited_for)
 }
 END_TEST
 
+static void note_failure(void *has_failed, const Endpoints *endpoints G_GNUC_UNUSED,
+                         const GError *error)
+{
+    *(bool *)has_failed = error;
+}
+
+START_TEST(abandoned_lookups_do_not_pile_up)
+{
+    Address address = rig_address("brick.test");
+    struct ev_loop *loop = rig.reactor->loop;
+    sem_init(&resolver_release, 0, 0);
+    resolver_hangs = true;
+    unsigned threads = thread_count();
+    bool has_failed = false;
+    for (unsigned i = 0; i < MAX_LOOKUPS; i++)
+        lookup_free(lookup_new(loop, &address, note_failure, &has_failed));
+    Lookup *refused = lookup_new(loop, &address, note_failure, &has_failed);
+    RUN_UNTIL(has_failed);
+    lookup_free(refused);
+    for (unsigned i = 0; i < MAX_LOOKUPS; i++)
+        sem_post(&resolver_release);
+    RUN_UNTIL(thread_count() <= threads + 1); // ThreadSanitizer starts one of its own
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, rig_set_up, rig_tear_down);
@@ -128,4 +154,5 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_dialer_tries_each_address_of_a_name);
     tcase_add_test(tests, an_acceptor_listens_once_at_each_address_of_a_name);
     tcase_add_test(tests, a_resolver_that_hangs_is_reported_and_never_waited_for);
+    tcase_add_test(tests, abandoned_lookups_do_not_pile_up);
 }

@@ -120,7 +120,7 @@ static Finding examine_private(Descriptor private_directory, Identity *identity,
         return FOUND_UNUSABLE;
     }
     if (has_name(private_directory, IMPORTING_NAME)) {
-        fail(why, EUCLEAN, "has not been imported to the end; run `mwfsctl import` on it again");
+        fail(why, EUCLEAN, HALF_IMPORTED);
         return FOUND_UNUSABLE;
     }
     g_autoptr(GError) unread = NULL;

@@ -26,3 +26,6 @@ int directory_lock(const char *path, const char *note, char **holder_note, GErro
 // For looking at a brick: changes nothing, and keeps out those who would take it. -1 if it has no
 // lock yet, or if another has it, who is then in *holder_note.
 int directory_share_lock(int private_directory, char **holder_note);
+
+// Worded to follow "brick PATH ".
+#define HALF_IMPORTED "has not been imported to the end; run `mwfsctl import` on it again"
