@@ -8,6 +8,7 @@
 #define MAX_CHARGED_BYTES (16 * MIB)
 #define CHARGE_OVERHEAD_BYTES 256
 #define CHARGES_AT_ONCE 8
+#define FILTER_WORDS_AN_ITEM 16
 
 typedef struct Charge {
     ObjectId id;
@@ -54,9 +55,10 @@ static void inode_free(void *id)
     g_free(inode_with(id));
 }
 
-void cache_init(Cache *cache)
+void cache_init(Cache *cache, unsigned items)
 {
-    *cache = (Cache){.inodes = g_hash_table_new_full(hash_id, g_int64_equal, inode_free, NULL)};
+    *cache = (Cache){.inodes = g_hash_table_new_full(hash_id, g_int64_equal, inode_free, NULL),
+                     .evicted = name_filter_new((size_t)items * FILTER_WORDS_AN_ITEM)};
 }
 
 void cache_clear(Cache *cache)
@@ -64,6 +66,7 @@ void cache_clear(Cache *cache)
     overlays_settle(&cache->overlays, UINT64_MAX);
     g_hash_table_unref(cache->inodes);
     g_queue_clear_full(&cache->charges, g_free);
+    name_filter_clear(&cache->evicted);
 }
 
 GHashTableIter cache_walk(const Cache *cache)
@@ -143,6 +146,14 @@ Name *cache_find_name(Cache *cache, Inode *parent, const char *text)
     Name *name = use(cache, g_hash_table_lookup(directory_of(cache, parent)->by_text, text));
     use(cache, &own_details(parent)->item);
     return name;
+}
+
+bool cache_rules_out(Cache *cache, Inode *parent, const char *text)
+{
+    const Directory *directory = directory_of(cache, parent);
+    return directory_is_whole(directory) ||
+           (directory->whole_in == cache->evicted.generation &&
+            !name_filter_may_have(&cache->evicted, parent->attributes.id, text));
 }
 
 Inode *cache_add_unknown(Cache *cache, ObjectId id, uint32_t mode)
@@ -234,6 +245,10 @@ static void evict_name(Cache *cache, Name *name)
 {
     Directory *directory = name->parent->details->directory;
     if (name->child) {
+        if (directory_is_whole(directory))
+            directory->whole_in = cache->evicted.generation;
+        if (directory->whole_in == cache->evicted.generation)
+            name_filter_add(&cache->evicted, name->parent->attributes.id, name->text);
         g_tree_remove(directory->by_cookie, &name->cookie);
         // Listings go forward, so it is the part behind the name that is given up.
         if (name->cookie <= directory->known_through)

@@ -5,6 +5,7 @@
 // in it is right in any answer. Other items stay while the kernel holds them, or as room allows.
 #pragma once
 
+#include "fs/name_filter.h"
 #include "fs/overlay.h"
 
 typedef enum ItemKind {
@@ -25,6 +26,8 @@ typedef struct Directory {
     // Every name whose cookie is above `known_from` and at most `known_through` is here.
     Cookie known_from;
     Cookie known_through;
+    // While this is the generation of the cache's `evicted`, every name is here or in that.
+    uint64_t whole_in;
     bool is_unvisited; // it was listed ahead, and no call has used it since
 } Directory;
 
@@ -76,9 +79,11 @@ typedef struct Cache {
     GQueue spare;   // least recently used first
     GQueue charges; // oldest first
     uint64_t charged_bytes;
+    NameFilter evicted;
 } Cache;
 
-void cache_init(Cache *cache);
+// `items` is about as many as it will be trimmed to.
+void cache_init(Cache *cache, unsigned items);
 void cache_clear(Cache *cache);
 
 // A walk over all the inodes, in which none may be added or removed. It ends with NULL.
@@ -89,6 +94,8 @@ Inode *cache_peek(const Cache *cache, ObjectId id);
 // These two count as a use.
 Inode *cache_find(Cache *cache, ObjectId id);
 Name *cache_find_name(Cache *cache, Inode *parent, const char *text);
+// For a name that is not cached: whether the directory is sure to lack it.
+bool cache_rules_out(Cache *cache, Inode *parent, const char *text);
 // Gives the inode that is there already, if one is; unchanged, unless it is outdated.
 Inode *cache_add(Cache *cache, const Attributes *attributes);
 // The same for one of which only the type is known, if that.

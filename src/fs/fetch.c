@@ -181,7 +181,7 @@ int need_child(Fs *fs, Call *call, Inode *directory, const char *name, Inode **c
     const Name *cached = cache_find_name(&fs->cache, directory, name);
     if (cached)
         return cached->child ? need_inode(fs, call, cached->child, child) : 0;
-    if (directory_is_whole(directory_of(&fs->cache, directory)))
+    if (cache_rules_out(&fs->cache, directory, name))
         return 0;
     // Once only, since the names may be evicted again before the call runs.
     if (!call->progress.has_tried_listing && is_small_directory(fs, directory)) {

@@ -123,7 +123,7 @@ Fs *fs_new(const FsConfig *config)
 {
     Fs *fs = g_new0(Fs, 1);
     fs->config = *config;
-    cache_init(&fs->cache);
+    cache_init(&fs->cache, config->cache_items);
     sharing_init(&fs->sharing);
     locks_init(&fs->locks);
     orphans_init(&fs->orphans);

@@ -58,6 +58,23 @@ START_TEST(a_miss_in_a_made_directory_sends_no_query)
 }
 END_TEST
 
+START_TEST(new_names_in_a_directory_that_has_outgrown_the_cache_seldom_need_a_query)
+{
+    ClusterConfig config = scene_config();
+    config.cache_items = 32;
+    scene_begin(config);
+    ObjectId directory = scene_make("d", S_IFDIR);
+    unsigned queries = 0;
+    for (unsigned i = 0; i < 500; i++) {
+        sim_await(sim, scene_make_numbered(directory, i));
+        queries += mount_sent_count(MESSAGE_QUERY);
+        scene_settle();
+    }
+    ck_assert_uint_le(queries, 5);
+    ck_assert_int_eq(sim_await(sim, scene_make_numbered(directory, 0))->error, EEXIST);
+}
+END_TEST
+
 START_TEST(a_miss_in_a_listed_directory_sends_no_query)
 {
     scene_begin(scene_config());
@@ -183,6 +200,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, a_pending_write_is_read_from_memory);
     tcase_add_test(tests, pending_changes_lie_over_what_a_brick_gives);
     tcase_add_test(tests, a_miss_in_a_made_directory_sends_no_query);
+    tcase_add_test(tests, new_names_in_a_directory_that_has_outgrown_the_cache_seldom_need_a_query);
     tcase_add_test(tests, a_miss_in_a_listed_directory_sends_no_query);
     tcase_add_test(tests, a_walk_through_small_files_seldom_waits_and_fetches_nothing_twice);
     tcase_add_loop_test(tests, a_file_that_was_fetched_ahead_shows_a_later_write, 0, 2);

@@ -17,7 +17,7 @@ static Inode *add_held_inode_with_xattrs(Cache *cache, ObjectId id)
 START_TEST(xattrs_of_held_inodes_are_bounded_but_changed_ones_stay)
 {
     Cache cache;
-    cache_init(&cache);
+    cache_init(&cache, INODES);
     Inode *changed = add_held_inode_with_xattrs(&cache, 1);
     cache_pin(&cache, &changed->item, 7);
     for (ObjectId id = 2; id <= INODES; id++) {
@@ -38,7 +38,7 @@ END_TEST
 START_TEST(directories_that_the_kernel_holds_give_up_their_tables)
 {
     Cache cache;
-    cache_init(&cache);
+    cache_init(&cache, INODES);
     for (ObjectId id = 1; id <= INODES; id++) {
         Inode *inode = cache_add(&cache, &(Attributes){.id = id});
         cache_set_references(&cache, inode, 1);
@@ -58,8 +58,30 @@ START_TEST(directories_that_the_kernel_holds_give_up_their_tables)
 }
 END_TEST
 
+START_TEST(no_evicted_name_is_ruled_out_also_once_the_filter_has_overflowed)
+{
+    Cache cache;
+    cache_init(&cache, 1);
+    Inode *parent = cache_add(&cache, &(Attributes){.id = 1});
+    cache_pin(&cache, &parent->item, 7);
+    directory_learn(directory_of(&cache, parent), 0, UINT64_MAX);
+    char text[16];
+    for (unsigned made = 1; cache.evicted.generation < 2; made++) {
+        g_snprintf(text, sizeof text, "%u", made);
+        cache_set_name(&cache, parent, text, 1 + made, made);
+        cache_trim(&cache, 0);
+        for (unsigned earlier = 1; earlier <= made; earlier++) {
+            g_snprintf(text, sizeof text, "%u", earlier);
+            ck_assert(!cache_rules_out(&cache, parent, text));
+        }
+    }
+    cache_clear(&cache);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
+    tcase_add_test(tests, no_evicted_name_is_ruled_out_also_once_the_filter_has_overflowed);
     tcase_add_test(tests, directories_that_the_kernel_holds_give_up_their_tables);
     tcase_add_test(tests, xattrs_of_held_inodes_are_bounded_but_changed_ones_stay);
 }
