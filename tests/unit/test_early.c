@@ -1,5 +1,6 @@
 // The journal and the store together, where a block's data goes straight to its object.
 
+#include "brick/disk/descriptor_cache.h"
 #include "brick/disk/journal.h"
 #include "unit/disk/bench.h"
 
@@ -218,6 +219,7 @@ START_TEST(with_too_many_claims_the_journal_keeps_whole_blocks)
         append_attributes(id, S_IFREG | 0644);
         size = 0;
         append_write(id, START_OFFSET, 'x');
+        commit();
     }
     size = bulk_size;
     append_write(BULK, size, 'c');
@@ -232,6 +234,24 @@ START_TEST(with_too_many_claims_the_journal_keeps_whole_blocks)
 }
 END_TEST
 
+START_TEST(many_growing_files_cost_a_commit_few_syncs)
+{
+    commit();
+    const unsigned never = 1000;
+    fake_disk.sync_to_fail = never;
+    for (unsigned round = 0; round < 6; round++) {
+        for (ObjectId id = UNBORN; id < UNBORN + 2 * CACHED_DESCRIPTORS; id++) {
+            size = 0;
+            append_write(id, START_OFFSET + round * PIECE_BYTES, 'x');
+        }
+        if (round == 0)
+            fake_disk.sync_to_fail = never; // past the making of the claims
+    }
+    commit();
+    ck_assert_uint_le(never - fake_disk.sync_to_fail, 2 * CACHED_DESCRIPTORS);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_checked_fixture(tests, start, close_brick);
@@ -243,4 +263,5 @@ void add_tests(TCase *tests)
     tcase_add_loop_test(tests, what_lies_past_the_end_of_the_stream_goes, 0, 2);
     tcase_add_test(tests, a_late_copy_of_a_block_does_not_undo_an_overwrite);
     tcase_add_test(tests, with_too_many_claims_the_journal_keeps_whole_blocks);
+    tcase_add_test(tests, many_growing_files_cost_a_commit_few_syncs);
 }

@@ -21,22 +21,22 @@ void early_writer_clear(EarlyWriter *writer)
     descriptor_cache_clear(&writer->unsynced);
 }
 
-// `*file` is -1 if there are too many claims, or if something else is in the file's place, which is
-// for the store to mend.
+// `*file` is -1 if there are too many claims or files to sync, or if something else is in the
+// file's place, which is for the store to mend.
 static bool open_claimed(EarlyWriter *writer, ObjectId id, Position position, Descriptor *file)
 {
     *file = -1;
-    if (!claims_has_room_for(writer->claims, id))
+    Descriptor open = descriptor_cache_find(&writer->unsynced, id);
+    if (!claims_has_room_for(writer->claims, id) ||
+        (open < 0 && writer->unsynced.count == CACHED_DESCRIPTORS))
         return true;
     bool is_first;
     if (!claims_add(writer->claims, id, position, &is_first))
         return false;
-    *file = is_first ? -1 : descriptor_cache_find(&writer->unsynced, id);
+    *file = is_first ? -1 : open;
     if (*file >= 0)
         return true;
-    bool lacks_room = writer->unsynced.count == CACHED_DESCRIPTORS ||
-                      descriptor_cache_find(&writer->unsynced, id) >= 0;
-    if (lacks_room && !early_sync(writer))
+    if (open >= 0 && !early_sync(writer))
         return false;
     *file = descriptor_cache_add(&writer->unsynced, id,
                                  object_open_to_append(writer->private_directory, id, is_first));
