@@ -107,8 +107,11 @@ def live_through(volume, count, per_directory, figure):
 @pytest.mark.parametrize("count, per_directory", [(1_000_000, 100), (500_000, 500_000)])
 def test_ten_times_the_files_cost_the_same_each(new_remote_volume, count, per_directory, figure):
     volume = wait_for_all_links(new_remote_volume().mount())
-    small, small_upkeep = live_through(volume, count // 10, per_directory, figure)
-    large, large_upkeep = live_through(volume, count, per_directory, figure)
+    # A machine's speed drifts, so the small size is timed on both sides of the large one.
+    (before, small_upkeep), (large, large_upkeep), (after, _) = (
+        live_through(volume, size, per_directory, figure)
+        for size in (count // 10, count, count // 10))
+    small = {step: (before[step] + after[step]) / 2 for step in large}
     assert [step for step in small if large[step] > MOST_GROWTH * small[step]] == []
     # A brick is dialled again after a pause, so these have a jitter of their own.
     assert [step for step in small_upkeep
