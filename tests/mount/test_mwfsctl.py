@@ -1,5 +1,6 @@
-"""mwfsctl status, sync and unmount."""
+"""mwfsctl status, sync, unmount and plan."""
 
+import json
 import os
 import re
 
@@ -85,7 +86,17 @@ def test_a_dead_mount_is_reported_with_the_cure(volume):
     volume.kill()
     for command in ("status", "sync"):
         assert_refused(volume.control(command, check=False), 1, volume.path, "fusermount3 -u")
-    volume.clear_dead_mount()
+    assert "dead mount" in volume.control("unmount").stderr
+    assert not volume.is_mounted()
+
+
+def test_plan_needs_no_volume():
+    def plan(*arguments):
+        return Programs().run("mwfsctl", "plan", "--bricks", 3, *arguments, check=False)
+
+    assert re.search(r"by the mount +3\n", plan("-o", "multi-write=0").stdout)
+    assert json.loads(plan("-o", "confirms=3", "--json").stdout)["quorum"]["confirms"] == 3
+    assert_refused(plan("-o", "confirms=4"), 2, "confirms=4")
 
 
 def test_another_user_may_not_unmount(volume, ordinary_user):
