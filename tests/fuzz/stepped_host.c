@@ -36,6 +36,11 @@ void worker_submit(Worker *worker, void *item)
     g_queue_push_tail(&worker->waiting, item);
 }
 
+bool worker_is_idle(const Worker *worker)
+{
+    return worker->waiting.length == 0 && worker->done.length == 0;
+}
+
 bool run_next_item(unsigned worker)
 {
     const WorkerConfig *config = &workers[worker].config;
