@@ -74,8 +74,9 @@ const char *brick_name_socket(const char *name)
 bool address_parse(const char *text, Address *address, GError **error)
 {
     *address = (Address){0};
-    const char *path = brick_name_socket(text);
-    const char *problem = path ? parse_path(path, address) : parse_host_and_port(text, address);
+    const char *problem = g_str_has_prefix(text, UNIX_PREFIX)
+                              ? parse_path(text + strlen(UNIX_PREFIX), address)
+                              : parse_host_and_port(text, address);
     return !problem || fail(error, EINVAL,
                             "'%s' is not an address: %s; give host:port, [v6]:port or unix:/path",
                             text, problem);

@@ -122,10 +122,12 @@ START_TEST(a_resolver_that_hangs_is_reported_and_never_waited_for)
 }
 END_TEST
 
-static void note_failure(void *has_failed, const Endpoints *endpoints G_GNUC_UNUSED,
+static bool has_failed;
+
+static void note_failure(void *context G_GNUC_UNUSED, const Endpoints *endpoints G_GNUC_UNUSED,
                          const GError *error)
 {
-    *(bool *)has_failed = error;
+    has_failed = error;
 }
 
 START_TEST(abandoned_lookups_do_not_pile_up)
@@ -135,10 +137,9 @@ START_TEST(abandoned_lookups_do_not_pile_up)
     sem_init(&resolver_release, 0, 0);
     resolver_hangs = true;
     unsigned threads = thread_count();
-    bool has_failed = false;
     for (unsigned i = 0; i < MAX_LOOKUPS; i++)
-        lookup_free(lookup_new(loop, &address, note_failure, &has_failed));
-    Lookup *refused = lookup_new(loop, &address, note_failure, &has_failed);
+        lookup_free(lookup_new(loop, &address, note_failure, NULL));
+    Lookup *refused = lookup_new(loop, &address, note_failure, NULL);
     RUN_UNTIL(has_failed);
     lookup_free(refused);
     for (unsigned i = 0; i < MAX_LOOKUPS; i++)
