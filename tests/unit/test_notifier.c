@@ -50,7 +50,16 @@ START_TEST(notices_do_not_pile_up_behind_one_that_blocks)
 }
 END_TEST
 
+START_TEST(an_append_that_is_being_submitted_loses_its_offset_too)
+{
+    Request append = {.call = {CALL_WRITE, .flags = WRITE_APPENDS}};
+    distrust_sizes(&(Session){.submitting = &append});
+    ck_assert(append.call.at_end);
+}
+END_TEST
+
 void add_tests(TCase *tests)
 {
     tcase_add_test(tests, notices_do_not_pile_up_behind_one_that_blocks);
+    tcase_add_test(tests, an_append_that_is_being_submitted_loses_its_offset_too);
 }

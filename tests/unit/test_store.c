@@ -514,6 +514,29 @@ START_TEST(too_many_names_in_doubt_give_way_to_a_walk_of_the_whole_tree)
 }
 END_TEST
 
+START_TEST(a_file_whose_program_has_ended_is_not_swapped_for_a_copy)
+{
+    g_autoptr(Bench) bench = start();
+    const Object *file = make_file(bench, bench->root, "f", 10);
+    bench_checkpoint(bench);
+    objects_forget(bench->store->parts.objects);
+    ck_assert(objects_replace_with_copy(bench->store->parts.objects, file->attributes.id));
+    struct stat shown;
+    ck_assert(stat(BRICK "/f", &shown) == 0 && shown.st_nlink == 2);
+}
+END_TEST
+
+START_TEST(a_copy_that_fails_leaves_no_draft)
+{
+    scratch_enter();
+    put_file(BRICK "/f", "data");
+    g_auto(Descriptor) directory = open_directory(AT_FDCWD, BRICK);
+    fake_disk.fails_syncs = true;
+    ck_assert(!replace_with_copy(directory, "f"));
+    ck_assert_uint_eq(count_names(BRICK), 1);
+}
+END_TEST
+
 START_TEST(cycle_in_a_damaged_index_is_an_error)
 {
     g_autoptr(Bench) bench = start_with_samples();
@@ -553,5 +576,7 @@ void add_tests(TCase *tests)
     tcase_add_test(tests, ordinary_user_keeps_using_mode_000);
     tcase_add_loop_test(tests, senseless_record_is_an_error, 0, G_N_ELEMENTS(senseless));
     tcase_add_loop_test(tests, what_does_not_exist_has_an_empty_answer, 0, QUERY_ORPHANS + 1);
+    tcase_add_test(tests, a_file_whose_program_has_ended_is_not_swapped_for_a_copy);
+    tcase_add_test(tests, a_copy_that_fails_leaves_no_draft);
     tcase_add_test(tests, cycle_in_a_damaged_index_is_an_error);
 }
