@@ -2,6 +2,7 @@
 
 #include "commons.h"
 #include "listing.h"
+#include "peek.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -391,6 +392,9 @@ static void check_promise(const Syscall *syscall, const ReplicaStatus *status)
 void kernel_after_event(Kernel *kernel)
 {
     if (!kernel->history || !kernel->mount->fs || kernel->is_out)
+        return;
+    // A late greeting has told it, and it has given up what its history has as pending.
+    if (kernel->mount->is_disowned && peek_times_dropped(kernel->mount->fs) > 0)
         return;
     note_changes(kernel);
     history_read_stream(kernel->history);
